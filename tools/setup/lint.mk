@@ -1,0 +1,36 @@
+# The linters. `make lint ONLY=tools/cli` checks one folder.
+
+ONLY ?= .
+sources = $(sort $(patsubst ./%,%,$(shell find $(ONLY) -path ./$(BUILD) -prune -o -name '$(1)' -print)))
+C_SOURCES = $(call sources,*.c)
+C_FILES = $(C_SOURCES) $(call sources,*.h)
+SHELL_FILES = $(call sources,*.sh) $(wildcard .ci/run)
+TYPED_PYTHON = $(filter-out tests/%,$(call sources,*.py))
+
+# Debian 12 has no ruff, so the linters (and nothing else) need PyPI.
+RUFF_VERSION := 0.6.9
+RUFF_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mayfly-build/ruff-$(RUFF_VERSION)
+RUFF := $(RUFF_HOME)/bin/ruff
+
+$(RUFF):
+	/usr/bin/python3 -m venv $(RUFF_HOME)
+	$(RUFF_HOME)/bin/pip install --quiet ruff==$(RUFF_VERSION)
+
+.PHONY: lint lint-text format
+lint:
+	@$(INSTALL_PACKAGES) $(PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
+	@$(MAKE) $(PARALLEL) --keep-going lint-text $(addprefix tidy/,$(C_SOURCES))
+
+lint-text: $(RUFF)
+	@clang-format --dry-run --Werror $(C_FILES) </dev/null
+	@shellcheck $(SHELL_FILES)
+	@$(RUFF) check --quiet $(ONLY)
+	@$(RUFF) format --quiet --check $(ONLY)
+	@$(if $(TYPED_PYTHON),/usr/bin/mypy --strict --cache-dir $(BUILD)/mypy $(TYPED_PYTHON))
+
+tidy/%.c: | $(GENERATED_HEADERS)
+	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(call folder_flags,$*.c) 2>/dev/null
+
+format: $(RUFF)
+	@clang-format -i $(C_FILES)
+	@$(RUFF) format --quiet $(ONLY)

@@ -1,0 +1,31 @@
+# libmayfly, shared and static. Both export only what mayfly.h declares.
+
+SONAME := libmayfly.so.0
+LIBRARY := $(BUILD)/lib/libmayfly.a
+LIBRARY_SOURCES := $(wildcard vmm/lib/*.c) $(PROTO_SOURCES)
+FLAGS_vmm/lib := -Ivmm/include -Ivmm/proto -DMAYFLY_LIBEXEC='"$(abspath $(LIBEXEC))"'
+
+PACKAGES += libxxhash-dev e2fsprogs
+PRODUCTS += $(LIBRARY) $(BUILD)/lib/libmayfly.so $(BUILD)/lib/pkgconfig/mayfly.pc \
+	$(BUILD)/include/mayfly.h
+
+# An archive ignores visibility, so the objects are first joined and their hidden names made local.
+$(LIBRARY): $(call objects,host,$(LIBRARY_SOURCES))
+	@mkdir -p $(@D) && echo "  AR    $@"
+	@$(LD) -r -o $(BUILD)/obj/mayfly.o $^
+	@objcopy --localize-hidden $(BUILD)/obj/mayfly.o
+	@rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/mayfly.o
+
+# nodelete: a thread that reaps a monitor may outlive dlclose().
+$(BUILD)/lib/$(SONAME): $(call objects,host,$(LIBRARY_SOURCES))
+	$(LINK) -shared -Wl,-soname,$(SONAME),-z,defs,-z,nodelete
+
+$(BUILD)/lib/libmayfly.so: $(BUILD)/lib/$(SONAME)
+	@ln -sf $(SONAME) $@
+
+$(BUILD)/lib/pkgconfig/mayfly.pc: vmm/lib/mayfly.pc.in Makefile
+	@mkdir -p $(@D)
+	@sed 's/@VERSION@/$(VERSION)/' $< >$@
+
+$(BUILD)/include/mayfly.h: vmm/include/mayfly.h
+	@install -D -m 644 $< $@
