@@ -18,7 +18,11 @@ FLAGS_tools/emuhost/inner := -Itools/emuhost/link
 FLAGS_tools/emuhost/outer := -Itools/emuhost/link
 
 PACKAGES += qemu-system-x86 bubblewrap cpio xz-utils zstd
-PRODUCTS += $(EMUHOST_BOOT_FILES) $(LIBEXEC)/emuhost-qemu
+PRODUCTS += $(EMUHOST_BOOT_FILES) $(LIBEXEC)/emuhost-qemu $(LIBEXEC)/mayfly-emuhost
+
+$(LIBEXEC)/mayfly-emuhost: $(call objects,host,tools/emuhost/outer/main.c $(EMUHOST_OUTER_SOURCES)) \
+		| $(EMUHOST_BOOT_FILES)
+	$(LINK)
 
 $(LIBEXEC)/emuhost-qemu: $(call objects,host,$(addprefix tools/emuhost/outer/, \
 		qemu_main.c machine.c failure.c)) | $(EMUHOST_BOOT_FILES)

@@ -39,34 +39,27 @@ job=$(mktemp -d)
 qemu=
 trap '[ -z "$qemu" ] || kill "$qemu" 2>/dev/null; rm -rf "$job"' EXIT
 
-# inner/command.c reads these three lists and writes the file "status".
+# inner/command.c reads these three lists and writes the three files after them.
 printf '%s\0' "$directory" >"$job/directory"
 printf '%s\0' "$@" >"$job/arguments"
 env -0 | { grep -zE '^(HOME|PATH|MAYFLY_[A-Za-z0-9_]*)=' || true; } >"$job/environment"
+touch "$job/stdout" "$job/stderr" "$job/status"
 
 devices=()
 share() {
     devices+=(-fsdev "local,id=$1,path=${2//,/,,},security_model=none,multidevs=remap,readonly=$3"
         -device "virtio-9p-device,fsdev=$1,mount_tag=$1")
 }
-output() {
-    mkfifo "$job/$1"
-    devices+=(-chardev "file,id=$1,path=${job//,/,,}/$1"
-        -device "virtserialport,chardev=$1,nr=$2")
-}
 share root / on
 share directory "$directory" off
 share job "$job" off
-output stdout 1
-output stderr 2
 
-# The launcher inherits a writing end of each pipe, so the readers end however early QEMU fails.
-cat "$job/stdout" &
-cat "$job/stderr" >&2 &
 setpriv --pdeathsig TERM timeout --foreground --kill-after 5 "$seconds" \
-    "$launcher" "$cpus" "$memory" "${devices[@]}" \
-    3>"$job/stdout" 4>"$job/stderr" </dev/null >"$job/console" 2>&1 &
+    "$launcher" "$cpus" "$memory" "${devices[@]}" </dev/null >"$job/console" 2>&1 &
 qemu=$!
+follow=(tail --bytes +1 --follow --sleep-interval 0.05 --pid "$qemu")
+"${follow[@]}" "$job/stdout" &
+"${follow[@]}" "$job/stderr" >&2 &
 verdict=0
 wait "$qemu" || verdict=$?
 qemu=

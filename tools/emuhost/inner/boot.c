@@ -8,6 +8,7 @@
 #include <linux/kvm.h>
 #include <net/if.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -27,6 +28,7 @@
 #define PORT_WAIT_MS     30000
 #define MAX_DESCRIPTORS  (1 << 20)
 #define APIC_BASE_ENABLE (1 << 11)
+#define SERVICE_NICENESS (-15)
 
 void boot_stop(void)
 {
@@ -190,4 +192,13 @@ int boot_watch_children(void)
     sigaddset(&signals, SIGCHLD);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     return must(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC), "watch for signals");
+}
+
+void boot_raise_priority(void)
+{
+    /* musl has no working wrapper for this call. */
+    must(syscall(SYS_sched_setscheduler, 0, SCHED_OTHER | SCHED_RESET_ON_FORK,
+                 &(struct sched_param){0}),
+         "set the scheduling policy");
+    must(setpriority(PRIO_PROCESS, 0, SERVICE_NICENESS), "raise the priority");
 }

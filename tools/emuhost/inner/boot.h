@@ -24,3 +24,6 @@ void boot_write_file(const char *path, const char *text);
 
 /* Blocks SIGCHLD and returns a non-blocking signalfd for it. */
 int boot_watch_children(void);
+
+/* Lets this process, but not its children, run ahead of any number of busy guests. */
+void boot_raise_priority(void);

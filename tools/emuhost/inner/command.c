@@ -17,23 +17,24 @@
 #define SHARE_OPTIONS "trans=virtio,version=9p2000.L,msize=512000,cache=loose"
 
 enum {
-    OUTPUTS = 2, /* standard output and standard error, on the serial ports of the same numbers */
+    OUTPUTS = 2, /* standard output and standard error */
     EXIT_NOT_EXECUTABLE = 126,
     EXIT_NOT_FOUND = 127,
     EXIT_SIGNAL_BASE = 128,
+};
+
+/* The command gets a pipe and not the file, which `>/dev/stdout` would truncate. */
+struct output {
+    int pipe[2];
+    int file;
 };
 
 struct job {
     char **directory;
     char **arguments;
     char **environment;
+    struct output outputs[OUTPUTS];
     int status_file;
-};
-
-/* The command gets a pipe and not the port, which could not be opened again as /dev/stdout. */
-struct output {
-    int pipe[2];
-    int port;
 };
 
 /* Reads a file of NUL-terminated strings into a NULL-terminated array. */
@@ -58,15 +59,21 @@ static char **read_list(const char *path)
     }
 }
 
+static int open_result(const char *path)
+{
+    return must(open(path, O_WRONLY | O_CLOEXEC), "open a file of the job");
+}
+
 static struct job read_job(void)
 {
-    boot_mount("job", "/job", "9p", 0, "trans=virtio");
+    /* Not cached, so a write has reached run.sh when it returns. */
+    boot_mount("job", "/job", "9p", 0, "trans=virtio,msize=512000");
     return (struct job){
         .directory = read_list("/job/directory"),
         .arguments = read_list("/job/arguments"),
         .environment = read_list("/job/environment"),
-        .status_file =
-            must(open("/job/status", O_WRONLY | O_CREAT | O_CLOEXEC, 0600), "create the status"),
+        .outputs = {{.file = open_result("/job/stdout")}, {.file = open_result("/job/stderr")}},
+        .status_file = open_result("/job/status"),
     };
 }
 
@@ -82,7 +89,7 @@ static void mount_files(const char *directory)
     must(chdir(directory), "enter the current directory");
 }
 
-static _Noreturn void become_command(const struct job *job, const struct output *outputs)
+static _Noreturn void become_command(const struct job *job)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -90,7 +97,7 @@ static _Noreturn void become_command(const struct job *job, const struct output 
     setsid();
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     for (int i = 0; i < OUTPUTS; i++)
-        dup2(outputs[i].pipe[1], STDOUT_FILENO + i);
+        dup2(job->outputs[i].pipe[1], STDOUT_FILENO + i);
 
     environ = job->environment;
     execvp(job->arguments[0], job->arguments);
@@ -99,13 +106,13 @@ static _Noreturn void become_command(const struct job *job, const struct output 
     _exit(status);
 }
 
-/* Moves what one read yields to the port, and returns how much that was. */
+/* Moves what one read yields to the file, and returns how much that was. */
 static ssize_t forward(const struct output *output)
 {
-    static char buffer[32 * 1024];
+    static char buffer[64 * 1024];
     ssize_t length = read(output->pipe[0], buffer, sizeof buffer);
     for (ssize_t done = 0; done < length;)
-        done += must(write(output->port, buffer + done, length - done), "pass on output");
+        done += must(write(output->file, buffer + done, length - done), "pass on output");
     return length;
 }
 
@@ -140,15 +147,13 @@ void run_command(void)
     struct job job = read_job();
     mount_files(job.directory[0]);
 
-    struct output outputs[OUTPUTS];
-    for (int i = 0; i < OUTPUTS; i++) {
+    struct output *outputs = job.outputs;
+    for (int i = 0; i < OUTPUTS; i++)
         must(pipe2(outputs[i].pipe, O_CLOEXEC), "make a pipe");
-        outputs[i].port = boot_open_port(STDOUT_FILENO + i, 0);
-    }
     int child_signals = boot_watch_children();
     pid_t command = must(fork(), "fork");
     if (command == 0)
-        become_command(&job, outputs);
+        become_command(&job);
     int status = supervise(command, child_signals, outputs);
 
     /* With every other writer dead, the pipes end after their last byte. */

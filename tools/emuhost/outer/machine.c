@@ -138,7 +138,6 @@ void machine_describe(const struct machine *machine, struct command_line *line)
     COMMAND_LINE_ADD(line, "-kernel", machine->kernel, "-initrd", machine->initramfs);
     COMMAND_LINE_ADD(line, "-append", machine->boot_options);
     COMMAND_LINE_ADD(line, "-display", "none", "-serial", "stdio");
-    COMMAND_LINE_ADD(line, "-device", "virtio-serial-device,max_ports=3");
     COMMAND_LINE_ADD(line, "-sandbox",
                      "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
 }

@@ -32,7 +32,7 @@ void command_line_extend(struct command_line *line, const char *const *words);
 int machine_init(struct machine *machine, const char *role, unsigned cpus, unsigned memory_mib,
                  struct failure *failure);
 
-/* Adds QEMU and its options: the console is standard output, and virtio serial ports may follow. */
+/* Adds QEMU and its options: the console is standard output. */
 void machine_describe(const struct machine *machine, struct command_line *line);
 
 /* Searches PATH, and resolves symbolic links. */
