@@ -6,7 +6,6 @@ import fcntl
 import os
 import platform
 import select
-import shutil
 import signal
 import socket
 import struct
@@ -28,6 +27,9 @@ RUN_SH = ROOT / "tools/emuhost/run.sh"
 GREETING = b"mayfly\0\1"
 PATIENCE = 90  # seconds; only a test that fails waits this long
 MIB = 1 << 20
+
+# A mock QEMU that sends FRAME_PONG, which tells the daemon that it has booted, and then hangs.
+BOOT_AND_HANG = r"printf '\2\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0' >&3; exec /bin/sleep 300"
 
 
 def launch(*arguments, **environment):
@@ -86,6 +88,13 @@ class Connection(socket.socket):
 class Host:
     def __init__(self, directory):
         self.directory = directory
+
+    def launch_with_mock(self, script, **environment):
+        """A shell script stands in for QEMU, and is all that there is on PATH."""
+        qemu = self.directory / "qemu-system-x86_64"
+        qemu.write_text(f"#!/bin/sh\n{script}\n")
+        qemu.chmod(0o755)
+        return launch(self.directory, PATH=str(self.directory), **environment)
 
     def monitor(self, executable=PUPPET):
         connection = Connection(self.directory)
@@ -300,11 +309,12 @@ def test_a_file_is_copied_by_the_time_of_the_answer(monitor, tmp_path):
     assert intact
 
 
-def test_a_private_mapping_changes_nothing_for_others(monitor, tmp_path):
+@pytest.mark.parametrize("mode", ["rb", "r+b"])
+def test_a_private_mapping_changes_nothing_for_others(monitor, tmp_path, mode):
     offset = 5 << 30
     with open(tmp_path / "sparse", "wb") as file:
         os.pwrite(file.fileno(), b"original", offset)
-    with open(tmp_path / "sparse", "rb") as file:
+    with open(tmp_path / "sparse", mode) as file:
         assert monitor.ask(f"scribble {offset}", file) == "original"
         assert monitor.ask(f"scribble {offset}", file) == "original"
         assert os.pread(file.fileno(), 64, offset) == b"original"
@@ -336,6 +346,22 @@ def test_a_read_only_file_cannot_be_written(monitor, tmp_path):
     with open(tmp_path / "file", "rb") as file:
         assert monitor.ask("fill 4096", file) == f"errno {errno.EBADF}"
     assert (tmp_path / "file").read_text() == "original"
+
+
+def test_a_writable_file_can_be_resized(monitor, tmp_path):
+    with open(tmp_path / "file", "wb") as file:
+        for size in (5 << 30, 1):
+            assert monitor.ask(f"resize {size}", file) == ""
+            assert os.fstat(file.fileno()).st_size == size
+
+
+def test_a_confined_monitor_can_use_its_files(monitor, tmp_path):
+    (tmp_path / "source").write_text("text")
+    assert monitor.ask("confine") == ""
+    with open(tmp_path / "source", "rb") as source, open(tmp_path / "sink", "wb") as sink:
+        assert monitor.ask("copy", source, sink) == "4"
+        assert monitor.ask("resize 3", sink) == ""
+    assert (tmp_path / "sink").read_text() == "tex"
 
 
 def test_a_full_disk_fails_the_write(monitor, tmp_path):
@@ -385,31 +411,47 @@ def test_qemu_is_confined(host):
     assert not (qemu / "root" / host.directory.relative_to("/")).exists()
 
 
+def test_without_bubblewrap_a_launch_warns(unstarted):
+    run = unstarted.launch_with_mock(BOOT_AND_HANG)
+    assert run.returncode == 0
+    assert "install the package bubblewrap" in run.stderr
+
+
 def test_an_idle_daemon_leaves_but_not_while_in_use(unstarted):
-    assert launch(unstarted.directory, MAYFLY_EMUHOST_IDLE="2").returncode == 0
-    with unstarted.monitor() as monitor:
-        processes = unstarted.processes()
+    assert unstarted.launch_with_mock(BOOT_AND_HANG, MAYFLY_EMUHOST_IDLE="2").returncode == 0
+    with unstarted.monitor():
         time.sleep(2.5)
-        assert monitor.ask("still here") == "still here"
+        processes = unstarted.processes()
+        assert len(processes) == 2
     assert eventually(lambda: not any(map(is_running, processes)))
     assert not (unstarted.directory / "emuhost.sock").exists()
 
 
-def test_a_killed_daemon_is_replaced_with_the_same_clock_and_stops_when_told(unstarted):
-    assert launch(unstarted.directory).returncode == 0
+def test_a_hung_host_ends_its_connections(unstarted):
+    assert unstarted.launch_with_mock(BOOT_AND_HANG, MAYFLY_EMUHOST_TIMEOUT="2").returncode == 0
     with unstarted.monitor() as monitor:
-        first_guest = monitor.ask("run-guest")
-        processes = unstarted.processes()
-        os.kill(processes[0], signal.SIGKILL)
         assert monitor.has_ended()
-    assert eventually(lambda: not any(map(is_running, processes)))
+    log = unstarted.directory / "emuhost.log"
+    assert eventually(lambda: "did not answer" in log.read_text())
 
-    assert launch(unstarted.directory).returncode == 0
-    with unstarted.monitor() as monitor:
-        assert monitor.ask("run-guest") == first_guest
+
+def test_a_killed_daemon_takes_qemu_along_and_can_be_replaced(unstarted):
+    assert unstarted.launch_with_mock(BOOT_AND_HANG).returncode == 0
+    killed = unstarted.processes()
+    os.kill(killed[0], signal.SIGKILL)
+    assert eventually(lambda: not any(map(is_running, killed)))
+    assert unstarted.launch_with_mock(BOOT_AND_HANG).returncode == 0
+    assert unstarted.processes()[0] != killed[0]
+
+
+def test_another_boot_has_the_same_clock_rate_and_stops_when_told(monitor, unstarted):
+    run = launch(unstarted.directory, MAYFLY_EMUHOST_CPUS="2", MAYFLY_EMUHOST_MEMORY="512")
+    assert run.returncode == 0
+    with unstarted.monitor() as other:
+        assert other.ask("run-guest") == monitor.ask("run-guest")
         processes = unstarted.processes()
         assert launch("--stop", unstarted.directory).returncode == 0
-        assert monitor.has_ended()
+        assert other.has_ended()
     assert not any(map(is_running, processes))
 
 
@@ -440,16 +482,12 @@ def test_a_directory_that_others_can_write_is_refused(unstarted):
     ("script", "reason"),
     [
         (r"printf 'out of \033luck\n'", "stopped (out of ?luck)"),
-        (f"exec {shutil.which('sleep')} 60", "did not answer within 1 s"),
-        (f"printf %016d 0 >&3; exec {shutil.which('sleep')} 60", "Protocol error"),
+        ("exec /bin/sleep 60", "did not answer within 1 s"),
+        ("printf %016d 0 >&3; exec /bin/sleep 60", "Protocol error"),
     ],
 )
-def test_a_qemu_that_fails_is_explained(unstarted, tmp_path, script, reason):
-    qemu = tmp_path / "qemu-system-x86_64"
-    qemu.write_text(f"#!/bin/sh\n{script}\n")
-    qemu.chmod(0o755)
-    run = launch(unstarted.directory, PATH=str(tmp_path), MAYFLY_EMUHOST_TIMEOUT="1")
-    assert_refused(run, reason)
+def test_a_qemu_that_fails_is_explained(unstarted, script, reason):
+    assert_refused(unstarted.launch_with_mock(script, MAYFLY_EMUHOST_TIMEOUT="1"), reason)
 
 
 def test_stopping_no_daemon_succeeds(tmp_path):
@@ -477,6 +515,8 @@ def test_run_sh_runs_a_command_on_a_host_fit_for_monitors(tmp_path):
         cat /sys/fs/cgroup/cgroup.subtree_control
         test -w /usr || echo read-only
         unshare --user --map-root-user --mount --net echo namespaces
+        perl -e 'print syscall(444, 0, 0, 1) > 0 ? qq(landlock\\n) : $!'
+        grep -o ^Seccomp: /proc/self/status
         echo written >file
         echo complaint >&2
         exit 7
@@ -488,6 +528,8 @@ def test_run_sh_runs_a_command_on_a_host_fit_for_monitors(tmp_path):
         "cpu memory pids",
         "read-only",
         "namespaces",
+        "landlock",
+        "Seccomp:",
     ]
     assert (run.returncode, run.stderr) == (7, "complaint\n")
     assert (tmp_path / "file").read_text() == "written\n"

@@ -6,8 +6,12 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <linux/kvm.h>
+#include <linux/landlock.h>
+#include <linux/seccomp.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -16,8 +20,10 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -120,6 +126,26 @@ static int fill(struct order *order)
     return 0;
 }
 
+static int resize(struct order *order)
+{
+    return ftruncate(order->fds[0], order->number);
+}
+
+/* Shuts itself in with each of the means that the monitor uses. */
+static int confine(struct order *order)
+{
+    (void)order;
+    struct landlock_ruleset_attr forbidden = {.handled_access_fs = LANDLOCK_ACCESS_FS_READ_FILE};
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return -1;
+    long ruleset = syscall(SYS_landlock_create_ruleset, &forbidden, sizeof forbidden, 0);
+    if (ruleset < 0 || syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+        return -1;
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow});
+}
+
 /* Maps the page at that offset privately, tells the text there, and then overwrites it. */
 static int scribble(struct order *order)
 {
@@ -149,8 +175,8 @@ static int half_close(struct order *order)
 static int leave(struct order *order)
 {
     fill(order);
-    for (char digit = '0'; digit <= '2'; digit++)
-        send(CONTROL, &digit, 1, 0);
+    for (int number = 0; number < 3; number++)
+        dprintf(CONTROL, "%d", number);
     _exit(0);
 }
 
@@ -203,9 +229,11 @@ static const struct {
     const char *name;
     int (*obey)(struct order *);
 } ORDERS[] = {
-    {"introduce", introduce},   {"describe", describe}, {"copy", copy},           {"fill", fill},
-    {"scribble", scribble},     {"hold", hold},         {"leave", leave},         {"hang", hang},
-    {"half-close", half_close}, {"exists", exists},     {"run-guest", run_guest},
+    {"introduce", introduce}, {"describe", describe},   {"copy", copy},
+    {"fill", fill},           {"scribble", scribble},   {"hold", hold},
+    {"leave", leave},         {"hang", hang},           {"half-close", half_close},
+    {"exists", exists},       {"run-guest", run_guest}, {"resize", resize},
+    {"confine", confine},
 };
 
 static ssize_t receive(char *packet, struct order *order)

@@ -145,6 +145,8 @@ static int supervise(pid_t command, int child_signals, const struct output *outp
 void run_command(void)
 {
     struct job job = read_job();
+    if (!job.directory[0] || !job.arguments[0])
+        boot_fail("the job lacks a directory or a command");
     mount_files(job.directory[0]);
 
     struct output *outputs = job.outputs;

@@ -33,6 +33,7 @@ struct request {
     struct fuse_in_header header;
     union {
         struct fuse_init_in init;
+        struct fuse_setattr_in setattr;
         struct fuse_read_in read;
         struct fuse_write_in write; /* the bytes follow */
         char name[sizeof(struct fuse_write_in) + EXTENT_MAX];
@@ -163,6 +164,20 @@ static void serve_getattr(struct file_server *server, uint64_t id)
     reply_padded(server, error, &out, error ? 0 : sizeof out, 0);
 }
 
+/* Of a file's attributes, only its size can be changed. */
+static void serve_setattr(struct file_server *server, uint64_t id)
+{
+    struct question question = {
+        .header = {.type = FRAME_RESIZE, .length = sizeof question.extent, .id = id},
+        .extent = {.offset = server->request.setattr.size},
+    };
+    int error = server->request.setattr.valid & FATTR_SIZE ? exchange(server, &question) : -EPERM;
+    if (error)
+        reply_status(server, error);
+    else
+        serve_getattr(server, id);
+}
+
 static void serve_open(struct file_server *server, uint64_t id)
 {
     struct fuse_open_out out = {
@@ -221,6 +236,9 @@ static void serve(struct file_server *server)
         break;
     case FUSE_GETATTR:
         serve_getattr(server, id);
+        break;
+    case FUSE_SETATTR:
+        serve_setattr(server, id);
         break;
     case FUSE_OPEN:
         serve_open(server, id);

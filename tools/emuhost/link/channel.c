@@ -169,20 +169,27 @@ static int deliver(struct channel *channel, const uint8_t *bytes, uint32_t lengt
     return -EAGAIN;
 }
 
-static void drain_queue(struct channel *channel)
+/* Returns as deliver does. */
+static int drain_queue(struct channel *channel)
 {
     LIST_EACH (node, &channel->queue) {
         struct chunk *chunk = CONTAINER_OF(node, struct chunk, in_queue);
         int error =
             deliver(channel, chunk->bytes, chunk->length, &chunk->sent, &chunk->descriptors);
-        if (error == -EPIPE)
-            stop_receiving(channel);
         if (error)
-            return;
+            return error;
         return_credit(channel, chunk->cost);
         free_chunk(chunk);
     }
-    if (channel->receiving && channel->end_received) {
+    return 0;
+}
+
+static void receive_some(struct channel *channel)
+{
+    int error = drain_queue(channel);
+    if (error == -EPIPE)
+        stop_receiving(channel);
+    if (!error && channel->receiving && channel->end_received) {
         channel->receiving = false;
         if (channel->connection || !channel->hooks->withholds_end)
             shutdown(channel->watch.fd, SHUT_WR);
@@ -322,7 +329,7 @@ void channel_take_turn(struct channel *channel)
 {
     if (channel->watch.hung_up)
         stop_receiving(channel);
-    drain_queue(channel);
+    receive_some(channel);
     send_some(channel);
 
     if (!channel->connection) {

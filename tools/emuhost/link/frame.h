@@ -41,6 +41,7 @@ enum frame_type {
     FRAME_SIZE,    /* outwards */
     FRAME_READ,    /* outwards; struct extent */
     FRAME_WRITE,   /* outwards; struct extent, then its bytes */
+    FRAME_RESIZE,  /* outwards; struct extent, which is empty and lies at the new end */
     FRAME_RELEASE, /* outwards; the monitor has closed this writable file */
     FRAME_RESULT,  /* inwards, to each of these; int64_t, a size or a negative errno. For a read,
                       the bytes follow, less any zeros at their end. */

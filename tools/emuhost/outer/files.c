@@ -128,7 +128,9 @@ static int parse_request(const struct frame *frame, struct extent *extent)
 {
     if (frame->type == FRAME_SIZE || frame->type == FRAME_RELEASE)
         return frame->length == 0 ? 0 : -EPROTO;
-    if ((frame->type != FRAME_READ && frame->type != FRAME_WRITE) || frame->length < sizeof *extent)
+    bool has_extent =
+        frame->type == FRAME_READ || frame->type == FRAME_WRITE || frame->type == FRAME_RESIZE;
+    if (!has_extent || frame->length < sizeof *extent)
         return -EPROTO;
 
     memcpy(extent, frame->payload, sizeof *extent);
@@ -167,6 +169,13 @@ static int64_t write_extent(const struct grant *grant, struct extent extent, con
     return count < 0 ? -errno : count;
 }
 
+static int64_t resize(const struct grant *grant, uint64_t size)
+{
+    if (!file_is_writable(grant->id))
+        return -EBADF;
+    return ftruncate(grant->fd, size) < 0 ? -errno : 0;
+}
+
 static int64_t release(struct grant *grant)
 {
     if (!file_is_writable(grant->id))
@@ -183,6 +192,8 @@ static int64_t perform(struct grant *grant, const struct frame *frame, struct ex
         return read_extent(grant, extent, read_into);
     case FRAME_WRITE:
         return write_extent(grant, extent, frame->payload + sizeof extent);
+    case FRAME_RESIZE:
+        return resize(grant, extent.offset);
     case FRAME_RELEASE:
         return release(grant);
     default:
@@ -218,8 +229,7 @@ int files_step(struct files *files)
     struct link *link = &files->link;
     link_fill(link);
     for (struct frame frame; link_next(link, &frame);) {
-        /* The file server asks one thing at a time, which bounds the work that a step can be made
-         * to do. */
+        /* The file server asks one thing at a time. Insisting on it bounds a step's work. */
         link_fail(link, link_backlog(link) > 0 ? -EPROTO : answer(files, &frame));
     }
     link_flush(link);
