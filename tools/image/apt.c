@@ -117,13 +117,18 @@ void apt_find_sources(int workspace, struct apt_sources *sources)
     }
 }
 
-/* A file, a list of mirrors or a cache on loopback is there for this machine alone. */
+bool apt_has_login(const char *uri)
+{
+    return strchr(uri, '@');
+}
+
+/* A file, a list of mirrors, a login or a cache on loopback is there for this machine alone. */
 static bool works_in_guest(const char *uri)
 {
     const char *host = after_prefix(uri, "http://");
     host = host ? host : after_prefix(uri, "https://");
-    return host && !after_prefix(host, "localhost") && !after_prefix(host, "127.") &&
-           !after_prefix(host, "[::1]");
+    return host && !apt_has_login(uri) && !after_prefix(host, "localhost") &&
+           !after_prefix(host, "127.") && !after_prefix(host, "[::1]");
 }
 
 void apt_write_guest_sources(const struct apt_sources *sources, FILE *file)

@@ -22,11 +22,13 @@ struct apt_sources {
 /* Finds the machine's sources of Debian itself, or failing that, the public ones. */
 void apt_find_sources(int workspace, struct apt_sources *sources);
 
+/* True if the URI holds a user's name or password, which must not be shown or reach a guest. */
+bool apt_has_login(const char *uri);
+
 /* Writes a sources.list that works in a guest. */
 void apt_write_guest_sources(const struct apt_sources *sources, FILE *file);
 
-/* Write, in apt.conf's syntax, the machine's settings that the build needs, and that a guest does.
- */
+/* These write the machine's settings that the build needs, or a guest, in apt.conf's syntax. */
 void apt_write_build_settings(int workspace, FILE *file);
 void apt_write_guest_settings(int workspace, FILE *file);
 

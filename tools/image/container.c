@@ -93,7 +93,7 @@ static int blob_of_path(json_t *name, struct blob *blob)
     *blob = (struct blob){.digest_of = STORED_BYTES};
     snprintf(blob->path, sizeof(blob->path), "%s", path);
 
-    const char *hex = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *hex = last_part(path);
     hex = after_prefix(hex, "sha256:") ? after_prefix(hex, "sha256:") : hex;
     if (strspn(hex, "0123456789abcdef") == 64 && (!hex[64] || strcmp(hex + 64, ".json") == 0))
         snprintf(blob->digest, sizeof(blob->digest), "sha256:%.64s", hex);

@@ -1,5 +1,4 @@
-/* Fills an image with Debian: runs mmdebstrap, and takes this machine's traces out of the result.
- */
+/* Fills an image with Debian: runs mmdebstrap, and takes out this machine's traces. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,7 +90,9 @@ static int make_settings_file(int workspace, FILE **file)
     if (!*file)
         return fail_errno("cannot pass on apt's settings");
     apt_write_build_settings(workspace, *file);
-    return fflush(*file) == 0 ? 0 : fail_errno("cannot pass on apt's settings");
+    if (fflush(*file) != 0 || lseek(fd, 0, SEEK_SET) < 0)
+        return fail_errno("cannot pass on apt's settings");
+    return 0;
 }
 
 static int bootstrap(int workspace, const struct apt_sources *sources, const char *packages,
@@ -170,7 +171,9 @@ int debian_fill(struct image *image, const char *packages)
 {
     struct apt_sources sources;
     apt_find_sources(image->workspace, &sources);
-    progress("building Debian %s from %s", sources.release, sources.list[0].uri);
+    const char *mirror = sources.list[0].uri;
+    progress("building Debian %s from %s", sources.release,
+             apt_has_login(mirror) ? "a private mirror" : mirror);
 
     CLEANUP(close_fd)
     int archive = openat(image->workspace, BOOTSTRAP, O_RDWR | O_CREAT | O_CLOEXEC, 0600);

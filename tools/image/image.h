@@ -16,8 +16,7 @@ struct image {
 /* Fills an image with Debian, the default packages and `packages`, which is comma-separated. */
 int debian_fill(struct image *image, const char *packages);
 
-/* Checks a list of packages as a user typed it, and appends it to `*packages`, which may be NULL.
- */
+/* Checks a list of packages as a user typed it, and appends it to `*packages` (NULL at first). */
 int debian_add_packages(char **packages, char *typed);
 
 /* Fills an image from an archive or a directory of any supported kind. "-" is stdin. */

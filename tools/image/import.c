@@ -57,13 +57,6 @@ int import_fill(struct image *image, const char *source)
     return error ? fail(-error, "cannot import %.200s: %s", label, failure()) : 0;
 }
 
-/* The last part of the path, with any tag and digest. A digest has no slash. */
-static const char *last_part(const char *reference)
-{
-    const char *slash = strrchr(reference, '/');
-    return slash ? slash + 1 : reference;
-}
-
 const char *registry_reference(char *typed)
 {
     char *reference = trim(typed);
@@ -77,7 +70,7 @@ const char *registry_reference(char *typed)
         return NULL;
     }
 
-    /* Only in the tag does case matter. */
+    /* Only in the tag does case matter. The last part holds any tag and digest. */
     const char *part = last_part(reference);
     fold_case(reference, part - reference + strcspn(part, ":@"));
     char *digest = strchrnul(reference, '@');

@@ -191,13 +191,19 @@ static bool climbs(const char *path)
 static int add_member(struct tree *tree, struct archive *reader, struct archive_entry *member,
                       enum layer_kind kind)
 {
-    const char *path = archive_entry_pathname(member);
-    if (!path)
+    const char *given = archive_entry_pathname(member);
+    if (!given)
         return fail(EBADMSG, "a member has no name");
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    int error = tree_count_member(tree);
+    if (error)
+        return error;
 
-    int error;
-    if (strlen(path) >= PATH_MAX)
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s", given);
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    const char *name = last_part(path);
+    if (strlen(given) >= sizeof(path))
         error = fail(ENAMETOOLONG, "its path is over the limit of %d bytes", TREE_PATH_LIMIT);
     else if (climbs(path))
         error = fail(EINVAL, "a path may not contain \"..\"");
@@ -218,6 +224,13 @@ static int next_member(struct archive *reader, struct archive_entry **member)
     return status == ARCHIVE_EOF ? 0 : reader_failure(reader);
 }
 
+/* libarchive takes input that stops between two members for a whole archive. */
+static bool lacks_end_marker(struct archive *reader)
+{
+    la_int64_t end_of_members = archive_read_header_position(reader);
+    return end_of_members > 0 && archive_filter_bytes(reader, 0) == end_of_members;
+}
+
 int layer_add_archive(struct tree *tree, int fd, enum layer_kind kind)
 {
     CLEANUP(reader_free) struct archive *reader = NULL;
@@ -232,6 +245,9 @@ int layer_add_archive(struct tree *tree, int fd, enum layer_kind kind)
         if (error)
             return error;
     }
+    /* Some builders leave the marker out of layers, whose digests show that they are whole. */
+    if (status == 0 && kind == PLAIN_FILES && lacks_end_marker(reader))
+        return fail(EBADMSG, "the archive is truncated");
     return status;
 }
 

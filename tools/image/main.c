@@ -209,8 +209,7 @@ static int read_request(struct request *request, int argc, char **argv)
 
 static void prepare_process(void)
 {
-    /* Were one of these closed, a file of ours would take its number, and messages would go there.
-     */
+    /* Were one of these closed, a file of ours would take its number and get the messages. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
             exit(EXIT_MAYFLY);
@@ -229,6 +228,7 @@ static void prepare_process(void)
 int main(int argc, char **argv)
 {
     prepare_process();
+    progress_start();
     struct request request = {0};
     int error = read_request(&request, argc, argv);
     if (!error && request.help)

@@ -53,6 +53,19 @@ static int stage_entry(struct image *image, const struct inode *inode, const cha
     return linkat(spool, inode->spool_name, image->workspace, path, 0);
 }
 
+/* mkfs.erofs 1.5 skips these names in silence. Here the user is told, whatever the version. */
+static void leave_out_lost_and_found(struct tree *tree)
+{
+    for (struct dentry *entry = NULL; (entry = tree_next(tree, entry));) {
+        if (!after_prefix(entry->name, "lost+found"))
+            continue;
+        char path[TREE_PATH_LIMIT + 1];
+        tree_path(entry, path);
+        progress("leaving out %s, a name that mkfs.erofs reserves", path);
+        tree_hide(entry);
+    }
+}
+
 static int stage_tree(struct image *image)
 {
     if (mkdirat(image->workspace, STAGE, 0700) < 0)
@@ -135,6 +148,7 @@ static void read_mkfs_line(char *line, struct tool_log *log)
 int pack(struct image *image, const char *name)
 {
     progress("writing the file system");
+    leave_out_lost_and_found(image->root);
     int error = stage_tree(image);
     if (error || (error = describe_tree(image)))
         return error;

@@ -9,6 +9,7 @@
 #define LINE_LIMIT 1024
 
 static char cause[LINE_LIMIT];
+static time_t start;
 
 /* Messages quote names from archives and registries, which must not drive a terminal. */
 static void make_printable(char *text)
@@ -21,21 +22,27 @@ static void make_printable(char *text)
     }
 }
 
-void progress(const char *format, ...)
+static time_t seconds(void)
 {
-    static time_t start;
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    if (!start)
-        start = now.tv_sec;
+    return now.tv_sec;
+}
 
+void progress_start(void)
+{
+    start = seconds();
+}
+
+void progress(const char *format, ...)
+{
     char line[LINE_LIMIT];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line, sizeof(line), format, arguments);
     va_end(arguments);
     make_printable(line);
-    fprintf(stderr, "mayfly: [%3lld s] %s\n", (long long)(now.tv_sec - start), line);
+    fprintf(stderr, "mayfly: [%3lld s] %s\n", (long long)(seconds() - start), line);
 }
 
 int failure_set(int code, const char *format, ...)

@@ -6,7 +6,8 @@
 
 #define EXIT_MAYFLY 125
 
-/* Prints one line to stderr, with the seconds since the first. */
+/* Prints one line to stderr, with the seconds since progress_start(). */
+void progress_start(void);
 void progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* `return fail(EINVAL, "...")` keeps the cause and gives a negative errno. */

@@ -35,7 +35,6 @@ static int open_directory(int parent, const char *name)
 }
 
 /* A workspace holds an image's symbolic links, so nothing here follows one. */
-// NOLINTNEXTLINE(misc-no-recursion): a tree's depth is limited
 static void remove_contents(int parent, const char *name)
 {
     int fd = open_directory(parent, name);
@@ -135,7 +134,7 @@ int draft_open(struct draft *draft, const char *name)
     int error = find_path(name, &path);
     if (error)
         return error;
-    const char *file = strrchr(path, '/') + 1;
+    const char *file = last_part(path);
     int length = strlen(file) - strlen(IMAGE_SUFFIX);
     snprintf(draft->file, sizeof(draft->file), "%s", file);
     snprintf(draft->name, sizeof(draft->name), "%.*s", length, file);

@@ -18,14 +18,14 @@
 #include "util.h"
 
 #define LINK_LIMIT 40       /* symbolic links in one lookup, as in Linux */
-#define REPLACED   UINT_MAX /* a floor above every layer */
+#define HIDDEN     UINT_MAX /* a floor above every layer */
 
 struct tree {
     struct dentry *root, *last;
     void *index; /* a search tree of the entries, by parent and name */
     int spool;
     unsigned layer;
-    unsigned entry_count;
+    unsigned entry_count, member_count;
     uint64_t content_bytes;
 };
 
@@ -39,7 +39,7 @@ struct record {
 /* Where a path leads: a name in a directory, and the entry there if there is one. */
 struct place {
     struct dentry *directory;
-    char name[NAME_MAX + 1];
+    char name[TREE_NAME_LIMIT + 1];
     struct dentry *entry;
 };
 
@@ -100,6 +100,11 @@ static struct dentry *append(struct tree *tree, const char *name, const char *li
     return tree->last = &record->entry;
 }
 
+static int fail_too_many(void)
+{
+    return fail(E2BIG, "the image is over the limit of %d files", TREE_ENTRY_LIMIT);
+}
+
 /* Puts a new entry in the place, instead of whatever was there. */
 static int occupy(struct tree *tree, struct place *place, const struct attributes *attributes,
                   const char *link_target)
@@ -113,7 +118,7 @@ static int occupy(struct tree *tree, struct place *place, const struct attribute
     if (path_length > TREE_PATH_LIMIT)
         return fail(ENAMETOOLONG, "its path is over the limit of %d bytes", TREE_PATH_LIMIT);
     if (tree->entry_count > TREE_ENTRY_LIMIT)
-        return fail(E2BIG, "the image is over the limit of %d files", TREE_ENTRY_LIMIT);
+        return fail_too_many();
 
     struct dentry *entry = append(tree, place->name, link_target);
     if (!entry)
@@ -128,7 +133,7 @@ static int occupy(struct tree *tree, struct place *place, const struct attribute
     if (!slot)
         return fail_memory();
     if (*slot != entry)
-        (*slot)->floor = REPLACED;
+        tree_hide(*slot);
     *slot = place->entry = entry;
     return 0;
 }
@@ -151,8 +156,8 @@ static int step(struct tree *tree, struct place *place, const char *name, size_t
     struct dentry *directory = place->entry;
     if (!is_directory(directory))
         return fail(ENOTDIR, "\"%s\" is not a directory", place->name);
-    if (length > NAME_MAX)
-        return fail(ENAMETOOLONG, "a name in it is over the limit of %d bytes", NAME_MAX);
+    if (length > TREE_NAME_LIMIT)
+        return fail(ENAMETOOLONG, "a name in it is over the limit of %d bytes", TREE_NAME_LIMIT);
 
     memcpy(place->name, name, length);
     place->name[length] = '\0';
@@ -246,6 +251,11 @@ void tree_begin_layer(struct tree *tree)
     tree->root->layer = ++tree->layer;
 }
 
+int tree_count_member(struct tree *tree)
+{
+    return ++tree->member_count > TREE_ENTRY_LIMIT ? fail_too_many() : 0;
+}
+
 int tree_add(struct tree *tree, const char *path, const struct attributes *attributes,
              const char *link_target)
 {
@@ -321,6 +331,11 @@ int tree_make_opaque(struct tree *tree, const char *directory)
     claim_for_layer(tree, place.entry);
     place.entry->floor = tree->layer;
     return 0;
+}
+
+void tree_hide(struct dentry *entry)
+{
+    entry->floor = HIDDEN;
 }
 
 int tree_open(struct tree *tree, const char *path)

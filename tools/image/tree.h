@@ -15,6 +15,7 @@
 #define TREE_ENTRY_LIMIT   1000000 /* in all layers together */
 #define TREE_CONTENT_LIMIT (UINT64_C(64) << 30)
 #define TREE_DEPTH_LIMIT   256
+#define TREE_NAME_LIMIT    254  /* mkfs.erofs 1.5 cuts the last byte off a name of 255 */
 #define TREE_PATH_LIMIT    3072 /* leaves room in PATH_MAX for the path of the store */
 
 #define CAPABILITY_XATTR "security.capability"
@@ -59,6 +60,9 @@ int tree_spool(const struct tree *tree);
 /* What is added from now on belongs to a new layer, and outlives that layer's whiteouts. */
 void tree_begin_layer(struct tree *tree);
 
+/* Counts a member of a layer towards the limit, which one that adds no entry would escape. */
+int tree_count_member(struct tree *tree);
+
 /*
  * These put something at `path`, and make the directories that lead to it. Whatever was there is
  * replaced, except that a directory keeps its contents when it is added again.
@@ -77,6 +81,9 @@ int tree_make_directories(struct tree *tree, const char *path);
 /* Hide what earlier layers put at or below `path`. The second leaves the directory itself. */
 int tree_whiteout(struct tree *tree, const char *path);
 int tree_make_opaque(struct tree *tree, const char *directory);
+
+/* Hides an entry and all below it, whichever layer wrote them. */
+void tree_hide(struct dentry *entry);
 
 /* Returns a descriptor of a regular file's contents, or -ENOENT. Follows symbolic links. */
 int tree_open(struct tree *tree, const char *path);

@@ -37,6 +37,12 @@ bool has_suffix(const char *text, const char *suffix)
     return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
+const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 char *trim(char *text)
 {
     if (after_prefix(text, BYTE_ORDER_MARK))

@@ -20,6 +20,9 @@ void free_text(char **text);
 const char *after_prefix(const char *text, const char *prefix);
 bool has_suffix(const char *text, const char *suffix);
 
+/* What follows the last slash, or all of `path` if it has none. */
+const char *last_part(const char *path);
+
 /* Cuts a byte order mark and surrounding whitespace, in place. */
 char *trim(char *text);
 void fold_case(char *text, size_t length);
