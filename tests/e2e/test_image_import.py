@@ -118,6 +118,11 @@ def test_unset_and_relative_settings(store):
     assert store.load(source).config() == ["version=1", "env=EMPTY=", "workdir=/x/y"]
 
 
+def test_a_layer_of_several_gzip_members(store):
+    layer = gzip.compress(LAYERS[0][:700]) + gzip.compress(LAYERS[0][700:])
+    assert store.load(make.oci_archive([layer])).contents() == {"a": "old", "b": "gone"}
+
+
 def test_an_empty_layer(store):
     source = make.oci_archive([LAYERS[0], gzip.compress(tar()), b""])
     assert store.load(source).contents() == {"a": "old", "b": "gone"}

@@ -197,6 +197,12 @@ def test_a_compressed_tarball_cut_short(store, compress):
     assert "truncated" in store.refuse_to_load(whole[: len(whole) // 2]).lower()
 
 
+@pytest.mark.parametrize("padding", [0, 1 << 20])
+def test_a_gzip_checksum_is_checked(store, padding):
+    whole = gzip.compress(LAYER + bytes(padding), compresslevel=0)
+    assert "gzip data is damaged" in store.refuse_to_load(whole.replace(b"original", b"0riginal"))
+
+
 def test_a_layer_needs_no_end_marker_as_it_has_a_digest(store):
     assert store.load(make.oci_archive([LAYER[:1024]])).contents() == {"a": "original"}
 

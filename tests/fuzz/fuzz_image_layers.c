@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct scratch scratch;
     scratch_open(&scratch);
-    CLEANUP(free_text) char *text = strndup((const char *)data, size);
+    char *text = strndup((const char *)data, size);
     for (char *rest = text; rest;) {
         struct tar tar = tar_begin();
         for (char *line; (line = strsep(&rest, "\n")) && *line;)
@@ -31,5 +31,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     check_tree(scratch.image.root);
     scratch_close(&scratch);
+    free(text);
     return 0;
 }

@@ -24,10 +24,11 @@ static int make_layout(const char *data, size_t size)
     struct tar tar = tar_begin();
     size_t offset = 0;
     for (size_t i = 0; i < COUNT(parts); i++) {
-        CLEANUP(free_text) char *part = strndup(data + offset, size - offset);
+        char *part = strndup(data + offset, size - offset);
         tar_add(&tar, S_IFREG, parts[i].path, *part ? part : parts[i].sound);
         offset += strlen(part);
         offset += offset < size;
+        free(part);
     }
     tar_add(&tar, S_IFREG, "l", "");
     tar_add(&tar, S_IFREG, "blobs/sha256/" EMPTY_SHA256, "");

@@ -27,9 +27,11 @@ static void check_packages(char *typed)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    CLEANUP(free_text) char *reference = strndup((const char *)data, size);
-    CLEANUP(free_text) char *packages = strndup((const char *)data, size);
+    char *reference = strndup((const char *)data, size);
+    char *packages = strndup((const char *)data, size);
     check_reference(reference);
     check_packages(packages);
+    free(reference);
+    free(packages);
     return 0;
 }

@@ -8,8 +8,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "layer.h"
+#include "reader.h"
 #include "report.h"
+#include "tree.h"
 #include "util.h"
 
 #define CHUNK_SIZE (64 * 1024)

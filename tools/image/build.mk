@@ -2,12 +2,14 @@
 
 IMAGE_TOOL := $(LIBEXEC)/mayfly-image
 IMAGE_SOURCES := $(wildcard tools/image/*.c)
-IMAGE_LIBRARIES := -larchive -ljansson -lnettle
+IMAGE_LIBRARIES := -larchive -ljansson -lnettle -lz
+# What tests/fuzz/fuzz_image_*.c link, with IMAGE_LIBRARIES. None of it needs libmayfly.
+IMAGE_FUZZ_SOURCES := $(filter-out %/main.c %/store.c,$(IMAGE_SOURCES))
 FLAGS_tools/image := -Ivmm/include
 
-PACKAGES += libarchive-dev libjansson-dev nettle-dev erofs-utils fakeroot attr skopeo \
-	mmdebstrap debian-archive-keyring uidmap fakechroot
-TEST_PACKAGES += docker-registry zstd busybox-static
+PACKAGES += libarchive-dev libjansson-dev nettle-dev zlib1g-dev erofs-utils fakeroot attr \
+	skopeo mmdebstrap debian-archive-keyring uidmap fakechroot
+TEST_PACKAGES += docker-registry zstd
 PRODUCTS += $(IMAGE_TOOL)
 TEST_PRODUCTS += test-images
 

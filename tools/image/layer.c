@@ -7,10 +7,9 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "reader.h"
 #include "report.h"
 #include "util.h"
-
-#define READ_SIZE (256 * 1024)
 
 /* OCI Image Format Specification, "Whiteouts". */
 #define WHITEOUT_PREFIX ".wh."
@@ -19,35 +18,6 @@
 /* What fits the 32 bits in which EROFS keeps a device number. */
 #define MAJOR_LIMIT 0xfff
 #define MINOR_LIMIT 0xfffff
-
-int reader_failure(struct archive *reader)
-{
-    const char *message = archive_error_string(reader);
-    return fail(EBADMSG, "%s", message ? message : "the archive is damaged");
-}
-
-int reader_open(int fd, int (*support)(struct archive *), struct archive **reader)
-{
-    *reader = archive_read_new();
-    if (!*reader)
-        return fail_memory();
-    /* Not "all": some of the other filters run a program. */
-    archive_read_support_filter_gzip(*reader);
-    archive_read_support_filter_zstd(*reader);
-    archive_read_support_filter_xz(*reader);
-    archive_read_support_filter_bzip2(*reader);
-    archive_read_support_format_empty(*reader);
-    support(*reader);
-    if (archive_read_open_fd(*reader, fd, READ_SIZE) == ARCHIVE_OK)
-        return 0;
-    reader_failure(*reader);
-    return fail(EBADMSG, "it is not a readable tar archive (%s)", failure());
-}
-
-void reader_free(struct archive **reader)
-{
-    archive_read_free(*reader);
-}
 
 /* Every other extended attribute is dropped. Some of them would steer the guest's overlay. */
 static int read_capability(struct archive_entry *member, struct attributes *attributes)
@@ -245,10 +215,12 @@ int layer_add_archive(struct tree *tree, int fd, enum layer_kind kind)
         if (error)
             return error;
     }
+    if (status)
+        return status;
     /* Some builders leave the marker out of layers, whose digests show that they are whole. */
-    if (status == 0 && kind == PLAIN_FILES && lacks_end_marker(reader))
+    if (kind == PLAIN_FILES && lacks_end_marker(reader))
         return fail(EBADMSG, "the archive is truncated");
-    return status;
+    return reader_finish(reader);
 }
 
 static void free_resolver(struct archive_entry_linkresolver **resolver)

@@ -2,8 +2,6 @@
 #ifndef MAYFLY_IMAGE_LAYER_H
 #define MAYFLY_IMAGE_LAYER_H
 
-#include <archive.h>
-
 #include "tree.h"
 
 enum layer_kind {
@@ -16,12 +14,5 @@ int layer_add_archive(struct tree *tree, int fd, enum layer_kind kind);
 
 /* Adds a directory of the host's, without what is mounted below it and without `excluded`. */
 int layer_add_directory(struct tree *tree, const char *directory, int excluded);
-
-/* Starts to read `fd` through any decompressor that it needs, in a format that `support` adds. */
-int reader_open(int fd, int (*support)(struct archive *), struct archive **reader);
-void reader_free(struct archive **reader);
-
-/* Fails with the reader's own message. */
-int reader_failure(struct archive *reader);
 
 #endif

@@ -205,7 +205,7 @@ static int locate(struct tree *tree, const char *path, int flags, struct place *
 
 int tree_create(int directory, const char *spool_name, struct tree **result)
 {
-    CLEANUP(tree_free) struct tree *tree = calloc(1, sizeof(*tree));
+    struct tree *tree = *result = calloc(1, sizeof(*tree));
     if (!tree)
         return fail_memory();
     tree->spool = -1;
@@ -215,11 +215,7 @@ int tree_create(int directory, const char *spool_name, struct tree **result)
 
     if (mkdirat(directory, spool_name, 0700) == 0)
         tree->spool = openat(directory, spool_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (tree->spool < 0)
-        return fail_errno("cannot write to the image store");
-    *result = tree;
-    tree = NULL;
-    return 0;
+    return tree->spool < 0 ? fail_errno("cannot write to the image store") : 0;
 }
 
 static void keep(void *entry)

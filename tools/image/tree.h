@@ -52,8 +52,8 @@ struct dentry {
 
 struct tree;
 
-/* Makes an empty tree, whose spool is the new directory `spool_name` in `directory`. */
-int tree_create(int directory, const char *spool_name, struct tree **tree);
+/* Makes an empty tree, whose spool is the new directory `spool_name`. Free it even on failure. */
+int tree_create(int directory, const char *spool_name, struct tree **result);
 void tree_free(struct tree **tree);
 int tree_spool(const struct tree *tree);
 
