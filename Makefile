@@ -24,7 +24,7 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 
 include tools/setup/toolchain.mk
 include virtio/build.mk vmm/proto/build.mk
-include $(wildcard kernel-config/build.mk vmm/monitor/build.mk vmm/lib/build.mk guest-init/build.mk)
+include kernel-config/build.mk vmm/monitor/build.mk vmm/lib/build.mk guest-init/build.mk
 include $(wildcard tools/*/build.mk tests/*/build.mk)
 include tools/setup/lint.mk
 

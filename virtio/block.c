@@ -5,8 +5,6 @@
 #include <linux/virtio_blk.h>
 #include <string.h>
 
-#define SECTOR_SIZE 512u
-
 /* A request's chain also holds a header and a status byte. */
 #define MAX_SEGMENTS     (VIRTQ_MAX_CHAIN - 2)
 #define MAX_SEGMENT_SIZE (VIRTQ_MAX_CHAIN_BYTES / VIRTQ_MAX_CHAIN)
@@ -17,14 +15,14 @@ typedef ssize_t transfer_fn(int file, const struct iovec *pieces, int count, off
 static uint8_t transfer(const struct block *block, transfer_fn *move, uint64_t sector,
                         const struct buffers *data, size_t start, size_t size)
 {
-    if (size % SECTOR_SIZE || sector > block->sectors ||
-        size / SECTOR_SIZE > block->sectors - sector)
+    if (size % BLOCK_SECTOR_SIZE || sector > block->sectors ||
+        size / BLOCK_SECTOR_SIZE > block->sectors - sector)
         return VIRTIO_BLK_S_IOERR;
 
     for (size_t done = 0; done < size;) {
         struct iovec slice[BUFFERS_MAX];
         int count = buffers_slice(data, start + done, size - done, slice);
-        ssize_t moved = move(block->file, slice, count, (off_t)(sector * SECTOR_SIZE + done));
+        ssize_t moved = move(block->file, slice, count, (off_t)(sector * BLOCK_SECTOR_SIZE + done));
         if (moved > 0)
             done += moved;
         else if (moved == 0 || errno != EINTR)
@@ -76,7 +74,7 @@ void block_init(struct block *block, const struct guest_memory *memory, int file
     *block = (struct block){
         .device = {.kind = &kind, .memory = memory},
         .file = file,
-        .sectors = size / SECTOR_SIZE,
+        .sectors = size / BLOCK_SECTOR_SIZE,
         .writable = writable,
     };
 

@@ -4,6 +4,8 @@
 
 #include "transport.h"
 
+#define BLOCK_SECTOR_SIZE 512u
+
 struct block {
     struct virtio_device device;
     int file;

@@ -5,7 +5,11 @@
 #include <unistd.h>
 
 /* The third queue is for events, and we have none to send. */
-enum { TO_GUEST, FROM_GUEST, QUEUE_COUNT = 3 };
+enum {
+    TO_GUEST,
+    FROM_GUEST,
+    QUEUE_COUNT = 3
+};
 
 #define HOST_CID        2u
 #define GUEST_CID       3u /* the same in every guest: no two share a device */

@@ -10,7 +10,7 @@
 #include "transport.h"
 #include "vsock_stream.h"
 
-#define VSOCK_MAX_STREAMS  256u
+#define VSOCK_MAX_STREAMS  512u
 #define VSOCK_MAX_REFUSALS 256u
 #define VSOCK_BATCH        32 /* guest buffers filled by one read of a socket */
 

@@ -49,7 +49,7 @@ $(BUILD)/obj/musl/%.o: %.c | $(MUSL_HEADERS)
 # The kernel's and libfdt's headers, without the glibc headers that they are installed among.
 $(MUSL_HEADERS):
 	@mkdir -p $@
-	@ln -sf /usr/include/linux /usr/include/asm-generic /usr/include/$(ARCH)-linux-gnu/asm \
+	@ln -sf /usr/include/linux /usr/include/video /usr/include/asm-generic /usr/include/$(ARCH)-linux-gnu/asm \
 		/usr/include/fdt.h /usr/include/libfdt.h /usr/include/libfdt_env.h $@
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

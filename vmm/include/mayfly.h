@@ -152,7 +152,7 @@ struct mayfly_result {
     uint64_t cpu_ms;
     uint64_t peak_memory_bytes;
     const char *isolation;
-    const char *message; /* one line on an error or a timeout; otherwise NULL */
+    const char *message; /* one line on an error, a timeout or an OOM; otherwise NULL */
     const char *console; /* the kernel's last lines if the guest died or hung; otherwise NULL */
     const char *value;   /* Python: repr() of the last expression; otherwise NULL */
     bool session_ended;  /* the shell or interpreter is gone; the next command starts a new one */
@@ -287,7 +287,7 @@ int mayfly_copy_out(mayfly_sandbox *sandbox, const char *guest_path, const char 
 /* --- This host --- */
 
 struct mayfly_finding {
-    const char *subject; /* "kvm", "kernel", "seccomp", ... */
+    const char *subject; /* "kvm", "image", "seccomp", ... */
     bool ok;
     const char *detail; /* what was found and, if it is not ok, the cure */
 };

@@ -3,7 +3,7 @@
 SONAME := libmayfly.so.0
 LIBRARY := $(BUILD)/lib/libmayfly.a
 LIBRARY_SOURCES := $(wildcard vmm/lib/*.c) $(PROTO_SOURCES)
-FLAGS_vmm/lib := -Ivmm/include -Ivmm/proto -DMAYFLY_LIBEXEC='"$(abspath $(LIBEXEC))"'
+FLAGS_vmm/lib := -Ivmm/include -Ivmm/proto -I$(GENERATED) -DMAYFLY_LIBEXEC='"$(abspath $(LIBEXEC))"'
 
 PACKAGES += libxxhash-dev e2fsprogs
 PRODUCTS += $(LIBRARY) $(BUILD)/lib/libmayfly.so $(BUILD)/lib/pkgconfig/mayfly.pc \
@@ -29,3 +29,5 @@ $(BUILD)/lib/pkgconfig/mayfly.pc: vmm/lib/mayfly.pc.in Makefile
 
 $(BUILD)/include/mayfly.h: vmm/include/mayfly.h
 	@install -D -m 644 $< $@
+
+$(call objects,host,vmm/lib/monitor.c) $(call objects,sanitized,vmm/lib/monitor.c): $(GENERATED)/names.h

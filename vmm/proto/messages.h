@@ -17,7 +17,8 @@
 #include "channel.h"
 
 #define INIT_PORT  1 /* init listens here */
-#define READY_PORT 1 /* and calls the host here once, with DONE, when it has booted or failed to */
+#define READY_PORT 1 /* and calls the host here once, with DONE, when it has booted or failed to   \
+                      */
 
 #define COMMAND_MAX  (8u << 20)
 #define STDIN_WINDOW (256u << 10) /* how far STDIN may run ahead of CREDIT */
@@ -48,7 +49,7 @@ enum frame_type {
  * frame, and are "" where there are none.
  */
 
-/* An epoch that init has not seen tells it that it is a new clone. */
+/* A clone has a higher epoch than what it was cloned from, and that is how init learns of it. */
 struct hello {
     uint64_t epoch;
     uint64_t time_ns; /* since 1970 */
@@ -70,7 +71,11 @@ int outcome_fail(struct outcome *outcome, int code, const char *subject, const c
 void put_done(struct channel *channel, const struct outcome *outcome);
 bool get_done(struct wire_reader body, struct outcome *outcome);
 
-enum command_language { LANGUAGE_PROGRAM, LANGUAGE_SHELL, LANGUAGE_PYTHON };
+enum command_language {
+    LANGUAGE_PROGRAM,
+    LANGUAGE_SHELL,
+    LANGUAGE_PYTHON
+};
 
 enum {
     COMMAND_STDIN = 1,
@@ -99,8 +104,8 @@ bool get_command(struct wire_reader body, struct command *command);
 void command_free(struct command *command);
 
 enum ending {
-    ENDED_BY_EXIT,     /* code: 0 to 255 */
-    ENDED_BY_SIGNAL,   /* code: the signal, as for the next three */
+    ENDED_BY_EXIT,   /* code: 0 to 255 */
+    ENDED_BY_SIGNAL, /* code: the signal, as for the next three */
     ENDED_BY_TIMEOUT,
     ENDED_BY_CPU_TIME,
     ENDED_BY_OOM,

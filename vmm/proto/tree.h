@@ -41,7 +41,8 @@ int make_parents(const char *path, mode_t mode);
 /* Writes all of `data`. Returns -1 with errno on failure. */
 int write_fully(int fd, const void *data, size_t size);
 
-/* Queues an ENTRY for `path` in `directory`, calling it `name`. Returns -1 with errno on failure. */
+/* Queues an ENTRY for `path` in `directory`, calling it `name`. Returns -1 with errno on failure.
+ */
 int put_entry_at(struct channel *channel, int directory, const char *path, const char *name,
                  struct stat *status);
 

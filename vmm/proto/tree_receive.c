@@ -123,7 +123,8 @@ static int receive_directory(struct receiver *receiver, int parent, const char *
     struct frame frame;
     int error;
     while (!(error = next_frame(receiver, &frame)) && frame.type != FRAME_END) {
-        error = frame.type == FRAME_ENTRY ? receive_child(receiver, directory, frame.body) : -EPROTO;
+        error =
+            frame.type == FRAME_ENTRY ? receive_child(receiver, directory, frame.body) : -EPROTO;
         if (error)
             break;
     }

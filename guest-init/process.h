@@ -1,0 +1,27 @@
+/* Init's children, each the first process of a cgroup; and everyone else's orphans. */
+#ifndef MAYFLY_INIT_PROCESS_H
+#define MAYFLY_INIT_PROCESS_H
+
+#include "cgroup.h"
+#include "payload.h"
+
+struct process {
+    pid_t pid;
+    struct cgroup *cgroup;
+    int failure_pipe; /* empty unless the child could not become its program */
+
+    /* Told the ending, code and message. May free the process; its cgroup lasts for the call. */
+    void (*ended)(struct process *process, struct verdict *verdict);
+    struct process *next;
+};
+
+int processes_prepare(void);
+
+/* As fork(), into a new cgroup with these limits. `process->ended` must be set. */
+pid_t process_fork(struct process *process, uint64_t memory_bytes, uint32_t pids);
+
+/* Starts a payload, as payload_exec() describes. Returns -1 with errno on failure. */
+int process_start(struct process *process, const struct command *command,
+                  const char *const *const *choices, const int streams[3]);
+
+#endif

@@ -1,0 +1,9 @@
+/* The subcommands. Each takes the words after its name, and returns the exit status. */
+#ifndef MAYFLY_CLI_COMMANDS_H
+#define MAYFLY_CLI_COMMANDS_H
+
+int command_run(char **argv);
+int command_doctor(char **argv);
+int command_image(char **argv);
+
+#endif

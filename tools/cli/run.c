@@ -1,0 +1,160 @@
+/* `mayfly run`: one sandbox, one command, and the command's exit status. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "attach.h"
+#include "commands.h"
+#include "parts.h"
+#include "result_json.h"
+#include "say.h"
+#include "values.h"
+
+struct run {
+    struct sandbox_settings sandbox;
+    struct command_settings command;
+    struct strings copies_in, copies_out;
+    bool remove;
+};
+
+static const char *take_copy(const char *value, void *field)
+{
+    if (!strchr(value, ':') || value[0] == ':' || value[strlen(value) - 1] == ':')
+        return "two paths with a colon between them";
+    return take_strings(value, field);
+}
+
+/* clang-format off */
+static const struct flag run_flags[] = {
+    {0, "copy-in",  "HOST:GUEST", take_copy,   offsetof(struct run, copies_in),  "Copy a file or a tree in first"},
+    {0, "copy-out", "GUEST:HOST", take_copy,   offsetof(struct run, copies_out), "Copy one out afterwards"},
+    {0, "rm",       NULL,         take_switch, offsetof(struct run, remove),     NULL}, /* it always is */
+    {0},
+};
+/* clang-format on */
+
+/* --- The sandbox --- */
+
+static void warn_of_emulation(void *context, const struct mayfly_finding *kvm)
+{
+    (void)context;
+    if (!kvm->ok)
+        say("warning: emulating the host, which is slow and no security boundary, as %s",
+            kvm->detail);
+}
+
+static int create(struct mayfly_options *options, mayfly_sandbox **sandbox)
+{
+    const char *named = getenv("MAYFLY_ACCEL");
+    if (options->accel == MAYFLY_ACCEL_DEFAULT) {
+        const char *expected = parse_accel(named && *named ? named : "auto", &options->accel);
+        if (expected)
+            return say("MAYFLY_ACCEL must be %s, not \"%.100s\"", expected, named);
+    }
+    bool uses_default =
+        options->image ? strcasecmp(options->image, "default") == 0 : !options->snapshot;
+    int status = uses_default ? build_default_image_if_missing() : 0;
+    if (status)
+        return status;
+    if (mayfly_create(options, sandbox))
+        return say("%s", mayfly_error());
+    if (options->accel == MAYFLY_ACCEL_AUTO)
+        mayfly_examine("kvm", warn_of_emulation, NULL);
+    return 0;
+}
+
+/* --- Copies. Any further colons are the host path's. A relative guest path starts at -w. --- */
+
+static int copy(mayfly_sandbox *sandbox, const char *paths, bool inward, const char *directory)
+{
+    const char *colon = inward ? strrchr(paths, ':') : strchr(paths, ':');
+    char *first = strndup(paths, colon - paths), *joined = NULL;
+    const char *host = inward ? first : colon + 1, *guest = inward ? colon + 1 : first;
+    if (!first || (directory && *directory && guest[0] != '/' &&
+                   asprintf(&joined, "%s/%s", directory, guest) < 0))
+        abort();
+    guest = joined ? joined : guest;
+    int error =
+        inward ? mayfly_copy_in(sandbox, host, guest) : mayfly_copy_out(sandbox, guest, host, NULL);
+    free(first);
+    free(joined);
+    return error ? say("--copy-%s: %s", inward ? "in" : "out", mayfly_error()) : 0;
+}
+
+/* Everything that can be rescued is, even if something before it could not be. */
+static int copy_all(mayfly_sandbox *sandbox, const struct run *run, bool inward)
+{
+    const struct strings *copies = inward ? &run->copies_in : &run->copies_out;
+    int status = 0;
+    for (size_t i = 0; i < copies->count && !(status && inward); i++)
+        status |= copy(sandbox, copies->items[i], inward, run->command.command.directory);
+    return status;
+}
+
+/* --- The result --- */
+
+static void explain(const struct mayfly_result *result)
+{
+    if (result->out.truncated)
+        say("stdout was cut short by --max-output; it had %" PRIu64 " bytes",
+            result->out.total_bytes);
+    if (result->err.truncated)
+        say("stderr was cut short by --max-output; it had %" PRIu64 " bytes",
+            result->err.total_bytes);
+    if (result->message)
+        say("%s", result->message);
+    if (result->console)
+        fprintf(stderr, "The guest's console ended with:\n%s\n", result->console);
+}
+
+static void print_json(struct mayfly_result result, bool failed)
+{
+    if (failed) {
+        result.status = MAYFLY_ERROR;
+        result.exit_code = EXIT_MAYFLY_FAILED;
+        result.message = last_said();
+    }
+    json_t *object = result_to_json(&result);
+    json_dumpf(object, stdout, 0);
+    putchar('\n');
+    json_decref(object);
+}
+
+static int run_in(mayfly_sandbox *sandbox, const struct run *run, struct attachment *attachment)
+{
+    int status;
+    if ((status = copy_all(sandbox, run, true)) ||
+        (status = attach_run(attachment, sandbox, &run->command)))
+        return status;
+    if (!run->command.json)
+        explain(&attachment->result);
+    return copy_all(sandbox, run, false);
+}
+
+int command_run(char **argv)
+{
+    static struct run run;
+    run.sandbox = SANDBOX_DEFAULTS;
+    run.command = COMMAND_DEFAULTS;
+    struct flag_group groups[] = {
+        {sandbox_flags, &run.sandbox}, {command_flags, &run.command}, {run_flags, &run}, {0}};
+    int status = flags_parse(&argv, "usage: mayfly run [OPTIONS] [--] COMMAND [ARG...]", groups);
+    if (status == 0)
+        return 0;
+
+    mayfly_sandbox *sandbox = NULL;
+    struct attachment attachment = {0};
+    if (status < 0) {
+        command_settle(&run.command, argv);
+        status = *argv ? create(&run.sandbox.options, &sandbox)
+                       : say("name a command to run, as in `mayfly run -- echo hello`");
+    }
+    if (!status)
+        status = run_in(sandbox, &run, &attachment);
+    if (run.command.json)
+        print_json(attachment.result, status != 0);
+    status = status ? status : attachment.result.exit_code;
+    attach_free(&attachment);
+    mayfly_destroy(sandbox);
+    return status;
+}

@@ -1,0 +1,37 @@
+/* The flags that describe a sandbox, and those that describe a command. */
+#ifndef MAYFLY_CLI_SETTINGS_H
+#define MAYFLY_CLI_SETTINGS_H
+
+#include "flags.h"
+#include "mayfly.h"
+
+#define UNSET        UINT64_MAX
+#define MOST_ULIMITS 16
+
+struct sandbox_settings {
+    struct mayfly_options options;
+};
+
+struct command_settings {
+    struct mayfly_command command;
+    struct strings env;
+    struct ulimits {
+        struct mayfly_ulimit each[MOST_ULIMITS];
+        size_t count;
+    } ulimits;
+    bool interactive;
+    bool json;
+};
+
+#define SANDBOX_DEFAULTS ((struct sandbox_settings){.options.size = sizeof(struct mayfly_options)})
+#define COMMAND_DEFAULTS                                                                           \
+    ((struct command_settings){.command = {.size = sizeof(struct mayfly_command),                  \
+                                           .timeout_ms = UNSET,                                    \
+                                           .max_output_bytes = UNSET}})
+
+extern const struct flag sandbox_flags[], command_flags[];
+
+/* Fills in the rest of `settings->command`, once the flags are in. */
+void command_settle(struct command_settings *settings, char **argv);
+
+#endif

@@ -1,0 +1,170 @@
+/* Reads numbers with units, exactly: no floating point, and no locale. */
+#include "values.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/resource.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+#define LARGEST       (UINT64_C(1) << 62)
+#define FINEST_DIGITS UINT64_C(1000000000000)
+
+struct unit {
+    const char *spellings; /* each between spaces */
+    uint64_t worth;
+};
+
+struct span {
+    const char *at, *end;
+};
+
+static struct span trimmed(const char *start, const char *end)
+{
+    while (start < end && isspace((unsigned char)*start))
+        start++;
+    while (end > start && isspace((unsigned char)end[-1]))
+        end--;
+    return (struct span){start, end};
+}
+
+static struct span whole(const char *text)
+{
+    return trimmed(text, text + strlen(text));
+}
+
+static bool spells(struct span word, const char *spellings)
+{
+    size_t length = word.end - word.at;
+    for (const char *space = spellings; space[1]; space = strchr(space + 1, ' ')) {
+        if (strncasecmp(space + 1, word.at, length) == 0 && strcspn(space + 1, " ") == length)
+            return true;
+    }
+    return false;
+}
+
+/* Takes one number and its unit from the front. Any fraction of the smallest unit rounds up. */
+static bool take_quantity(struct span *text, const struct unit *units, size_t unit_count,
+                          uint64_t *value)
+{
+    unsigned __int128 digits = 0;
+    uint64_t scale = 1;
+    bool any = false, in_fraction = false;
+    for (; text->at < text->end && digits < (unsigned __int128)LARGEST * scale; text->at++) {
+        if (*text->at == '.' && !in_fraction) {
+            in_fraction = true;
+        } else if (!isdigit((unsigned char)*text->at)) {
+            break;
+        } else if (scale < FINEST_DIGITS) {
+            any = true;
+            digits = digits * 10 + (*text->at - '0');
+            scale *= in_fraction ? 10 : 1;
+        }
+    }
+
+    *text = trimmed(text->at, text->end);
+    struct span word = {text->at, text->at};
+    while (word.end < text->end && isalpha((unsigned char)*word.end))
+        word.end++;
+    *text = trimmed(word.end, text->end);
+    for (const struct unit *unit = units; any && unit < units + unit_count; unit++) {
+        if (spells(word, unit->spellings) && digits / scale < LARGEST / unit->worth) {
+            *value = (uint64_t)((digits * unit->worth + scale - 1) / scale);
+            return word.at < word.end || text->at == text->end;
+        }
+    }
+    return false;
+}
+
+static bool is_size(struct span text, uint64_t *bytes)
+{
+    static const struct unit units[] = {
+        {"  b byte bytes ", 1},
+        {" k kb ki kib ", UINT64_C(1) << 10},
+        {" m mb mi mib ", UINT64_C(1) << 20},
+        {" g gb gi gib ", UINT64_C(1) << 30},
+        {" t tb ti tib ", UINT64_C(1) << 40},
+    };
+    return take_quantity(&text, units, LENGTH(units), bytes) && text.at == text.end;
+}
+
+const char *parse_size(const char *text, uint64_t *bytes)
+{
+    return is_size(whole(text), bytes) ? NULL : "a size such as 512M or 1.5GiB";
+}
+
+const char *parse_duration(const char *text, uint64_t *milliseconds)
+{
+    static const struct unit units[] = {
+        {" ms msec msecs millisecond milliseconds ", 1}, {"  s sec secs second seconds ", 1000},
+        {" m min mins minute minutes ", 60 * 1000},      {" h hr hrs hour hours ", 60 * 60 * 1000},
+        {" d day days ", 24 * 60 * 60 * 1000},
+    };
+    struct span rest = whole(text);
+    *milliseconds = 0;
+    do {
+        uint64_t part;
+        if (!take_quantity(&rest, units, LENGTH(units), &part) || (*milliseconds += part) > LARGEST)
+            return "a duration such as 500ms, 30s or 2m";
+    } while (rest.at < rest.end);
+    return NULL;
+}
+
+/* Counted in thousandths, so that 2.0 passes and 1.5 does not. */
+const char *parse_count(const char *text, uint32_t *count)
+{
+    static const struct unit none = {"  ", 1000};
+    struct span rest = whole(text);
+    uint64_t value;
+    if (!take_quantity(&rest, &none, 1, &value) || value % 1000 || value / 1000 > UINT32_MAX)
+        return "a whole number";
+    *count = value / 1000;
+    return NULL;
+}
+
+static bool is_limit(struct span text, uint64_t *limit)
+{
+    *limit = UINT64_MAX;
+    return spells(text, " unlimited infinity -1 ") || is_size(text, limit);
+}
+
+const char *parse_ulimit(const char *text, struct mayfly_ulimit *ulimit)
+{
+    static const char *const names[] = {
+        [RLIMIT_CPU] = " cpu ",         [RLIMIT_FSIZE] = " fsize ",
+        [RLIMIT_DATA] = " data ",       [RLIMIT_STACK] = " stack ",
+        [RLIMIT_CORE] = " core ",       [RLIMIT_RSS] = " rss ",
+        [RLIMIT_NPROC] = " nproc ",     [RLIMIT_NOFILE] = " nofile ",
+        [RLIMIT_MEMLOCK] = " memlock ", [RLIMIT_AS] = " as ",
+        [RLIMIT_LOCKS] = " locks ",     [RLIMIT_SIGPENDING] = " sigpending ",
+        [RLIMIT_NICE] = " nice ",       [RLIMIT_MSGQUEUE] = " msgqueue ",
+        [RLIMIT_RTPRIO] = " rtprio ",   [RLIMIT_RTTIME] = " rttime ",
+    };
+    const char *expected = "NAME=N or NAME=SOFT:HARD, with a name such as nofile, fsize or stack";
+    const char *end = text + strlen(text), *equals = strchr(text, '=');
+    if (!equals)
+        return expected;
+    ulimit->resource = 0;
+    while (!spells(trimmed(text, equals), names[ulimit->resource])) {
+        if (++ulimit->resource == LENGTH(names))
+            return expected;
+    }
+    const char *colon = strchr(equals, ':');
+    if (!is_limit(trimmed(equals + 1, colon ? colon : end), &ulimit->soft) ||
+        !is_limit(trimmed(colon ? colon + 1 : equals + 1, end), &ulimit->hard))
+        return expected;
+    return ulimit->soft <= ulimit->hard ? NULL : "a soft limit that is not above the hard one";
+}
+
+const char *parse_accel(const char *text, enum mayfly_accel *accel)
+{
+    static const char *const names[] = {[MAYFLY_ACCEL_KVM] = " kvm ",
+                                        [MAYFLY_ACCEL_EMULATED] = " emulated ",
+                                        [MAYFLY_ACCEL_AUTO] = " auto "};
+    for (*accel = MAYFLY_ACCEL_KVM; *accel < LENGTH(names); ++*accel) {
+        if (spells(whole(text), names[*accel]))
+            return NULL;
+    }
+    return "auto, kvm or emulated";
+}

@@ -1,0 +1,32 @@
+/* The two ways to put a guest in a new sandbox, and the one way to get it out again. */
+#ifndef MAYFLY_LIB_GUEST_H
+#define MAYFLY_LIB_GUEST_H
+
+#include "sandbox.h"
+
+/* Each borrows every descriptor, and leaves the sandbox with its own. */
+
+/* A boot for a template spends time that its clones will save. */
+int guest_boot(mayfly_sandbox *sandbox, int image, bool for_template);
+
+struct origin {
+    uint64_t epoch;
+    int whole;
+    int changes; /* -1 if there are none, as for the next */
+    int disk;
+    int image;
+};
+
+int guest_restore(mayfly_sandbox *sandbox, const struct origin *origin);
+
+/*
+ * Gives nameless files in `directory` with the guest's memory and disk as of one instant. The
+ * caller closes them, even on failure.
+ */
+int guest_capture(mayfly_sandbox *sandbox, const char *directory, bool whole, int *memory,
+                  int *disk);
+
+/* The sum of what a boot depends on, to tell when a template is stale. */
+int guest_boot_inputs(const struct shape *shape, int image, uint64_t *inputs);
+
+#endif

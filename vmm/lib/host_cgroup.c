@@ -1,0 +1,145 @@
+/* Caps what a monitor can take from the host, whatever its guest has made of it. */
+#include "host_cgroup.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include "descriptors.h"
+#include "error.h"
+#include "paths.h"
+
+#define HIERARCHY     "/sys/fs/cgroup"
+#define CPU_PERIOD_US 100000u
+
+/* Beyond guest RAM: page tables, vsock backlogs, and page cache on its way to a snapshot or disk.
+ */
+#define MEMORY_ALLOWANCE(guest) ((UINT64_C(192) << 20) + (guest) / 64)
+
+/* The control thread, and the helper that KVM starts inside the process. */
+#define TASK_ALLOWANCE 4u
+
+static void read_text(const char *directory, const char *name, char *text, size_t size)
+{
+    char path[PATH_MAX];
+    SCOPED int file =
+        path_format(path, "%s/%s", directory, name) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
+    text[length > 0 ? length : 0] = '\0';
+}
+
+static int write_text(int directory, const char *name, const char *text)
+{
+    SCOPED int file = openat(directory, name, O_WRONLY | O_CLOEXEC);
+    return file < 0 || write(file, text, strlen(text)) < 0 ? -1 : 0;
+}
+
+static bool offers_controllers(const char *parent)
+{
+    char offered[200];
+    read_text(parent, "cgroup.subtree_control", offered, sizeof(offered));
+    if (strstr(offered, "cpu ") && strstr(offered, "memory") && strstr(offered, "pids"))
+        return access(parent, W_OK) == 0;
+    SCOPED int directory = open(parent, O_PATH | O_CLOEXEC);
+    return write_text(directory, "cgroup.subtree_control", "+cpu +memory +pids") == 0;
+}
+
+/* systemd marks what it delegates. Nothing else is ours to rearrange, though root could. */
+static bool is_delegated(const char *path)
+{
+    char mark;
+    return getxattr(path, "user.delegate", &mark, 1) == 1 ||
+           getxattr(path, "trusted.delegate", &mark, 1) == 1;
+}
+
+/* A cgroup with processes can have no controlled children, so monitors go beside ours. */
+int host_cgroup_find_parent(char parent[PATH_MAX])
+{
+    const char *named = secure_getenv("MAYFLY_CGROUP");
+    if (named && *named) {
+        int error = path_format(parent, "%s", named);
+        if (error || offers_controllers(parent))
+            return error ? error : 1;
+        return fail(EPERM,
+                    "MAYFLY_CGROUP is %s, which must be a cgroup of yours with no processes and "
+                    "with the cpu, memory and pids controllers",
+                    named);
+    }
+
+    char membership[PATH_MAX];
+    read_text("/proc/self", "cgroup", membership, sizeof(membership));
+    char *own = strstr(membership, "0::/");
+    if (own) {
+        own[strcspn(own, "\n")] = '\0';
+        *strrchr(own, '/') = '\0';
+        if (path_format(parent, HIERARCHY "%s", own + strlen("0::")) == 0 && is_delegated(parent) &&
+            offers_controllers(parent))
+            return 1;
+    }
+    error_set("no cgroup is delegated to this process, so only the guest's own size limits a "
+              "monitor; name one in MAYFLY_CGROUP");
+    return 0;
+}
+
+/* An owner that was killed, or that exited at once, leaves its monitors' cgroups empty. */
+static void sweep(const char *parent)
+{
+    DIR *directory = opendir(parent);
+    if (!directory)
+        return;
+    for (const struct dirent *child; (child = readdir(directory));) {
+        long owner = strncmp(child->d_name, "mayfly-", 7) ? 0 : strtol(child->d_name + 7, NULL, 10);
+        if (owner > 0 && kill((pid_t)owner, 0) < 0 && errno == ESRCH)
+            unlinkat(dirfd(directory), child->d_name, AT_REMOVEDIR);
+    }
+    closedir(directory);
+}
+
+static int set_limits(int directory, uint32_t cpus, uint64_t memory_bytes)
+{
+    char cpu[32], memory[24], tasks[12];
+    snprintf(cpu, sizeof(cpu), "%u %u", cpus * CPU_PERIOD_US + CPU_PERIOD_US / 4, CPU_PERIOD_US);
+    snprintf(memory, sizeof(memory), "%" PRIu64, memory_bytes + MEMORY_ALLOWANCE(memory_bytes));
+    snprintf(tasks, sizeof(tasks), "%u", cpus + TASK_ALLOWANCE);
+    if (write_text(directory, "cpu.max", cpu) < 0 ||
+        write_text(directory, "memory.max", memory) < 0)
+        return -1;
+    return write_text(directory, "pids.max", tasks);
+}
+
+int host_cgroup_create(struct host_cgroup *cgroup, uint32_t cpus, uint64_t memory_bytes,
+                       int *directory)
+{
+    static atomic_uint made;
+    char parent[PATH_MAX], path[PATH_MAX];
+    int found = host_cgroup_find_parent(parent);
+    if (found <= 0)
+        return found;
+    unsigned number = made++;
+    if (number == 0)
+        sweep(parent);
+
+    int error = path_format(path, "%s/mayfly-%d-%u", parent, getpid(), number);
+    if (error)
+        return error;
+    if (!(cgroup->path = strdup(path)) || (mkdir(path, 0755) < 0 && errno != EEXIST) ||
+        (*directory = open(path, O_RDONLY | O_CLOEXEC)) < 0 ||
+        set_limits(*directory, cpus, memory_bytes) < 0)
+        return fail_errno("cannot make the cgroup %s", path);
+    return 0;
+}
+
+void host_cgroup_remove(struct host_cgroup *cgroup)
+{
+    if (cgroup->path)
+        rmdir(cgroup->path);
+    free(cgroup->path);
+    cgroup->path = NULL;
+}

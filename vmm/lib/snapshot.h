@@ -1,0 +1,10 @@
+/* Sandboxes that begin as copies of running ones. */
+#ifndef MAYFLY_LIB_SNAPSHOT_H
+#define MAYFLY_LIB_SNAPSHOT_H
+
+#include "sandbox.h"
+
+/* As sandbox_new() on failure. */
+int snapshot_start(const char *name, enum mayfly_accel accel, mayfly_sandbox **sandbox);
+
+#endif

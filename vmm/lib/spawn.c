@@ -1,0 +1,157 @@
+/* posix_spawn() can give neither a pidfd nor a cgroup, so this does what it does, with both. */
+#include "spawn.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "channel.h"
+#include "descriptors.h"
+#include "error.h"
+
+#define STACK_SIZE   (64u << 10)
+#define CLONE_FLAGS  (CLONE_VM | CLONE_VFORK | CLONE_PIDFD)
+#define MAX_SETTINGS 32
+
+struct child {
+    const struct spawn *what;
+    int failure; /* an errno; the parent sees it, as they share memory */
+};
+
+/* Each is first copied out of the way, since one's source may be another's target. */
+static int place_descriptors(const struct spawn *what)
+{
+    int moved[SPAWN_MAX_FDS];
+    for (int i = 0; i < what->fd_count; i++) {
+        int source = what->fds[i] >= 0 ? what->fds[i] : open("/dev/null", O_RDWR | O_CLOEXEC);
+        if ((moved[i] = fcntl(source, F_DUPFD_CLOEXEC, SPAWN_MAX_FDS)) < 0)
+            return -1;
+    }
+    for (int i = 0; i < what->fd_count; i++) {
+        if (dup2(moved[i], i) < 0)
+            return -1;
+    }
+    closefrom(what->fd_count);
+    return 0;
+}
+
+/* This runs in the parent's memory, so none of the parent's handlers may get a turn. */
+__attribute__((no_sanitize("address", "thread"))) static int become(void *argument)
+{
+    struct child *child = argument;
+    const uint64_t default_action[4] = {0}, no_signals = 0;
+    setsid();
+    for (int signal = 1; signal < NSIG; signal++)
+        syscall(SYS_rt_sigaction, signal, default_action, NULL, sizeof(no_signals));
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, NULL, sizeof(no_signals));
+    if (place_descriptors(child->what) == 0)
+        syscall(SYS_execve, child->what->path, child->what->argv, child->what->env);
+    child->failure = errno;
+    return (int)syscall(SYS_exit, 127);
+}
+
+/*
+ * Moving a process into a cgroup takes a host-wide lock and milliseconds; being born there takes
+ * neither. Only clone3 can do that, and libc has no wrapper to put its child on a new stack.
+ */
+static long clone_into_cgroup(struct child *child, char *stack, int *process)
+{
+    struct clone_args arguments = {
+        .flags = CLONE_FLAGS | CLONE_INTO_CGROUP,
+        .pidfd = (uintptr_t)process,
+        .exit_signal = SIGCHLD,
+        .stack = (uintptr_t)stack,
+        .stack_size = STACK_SIZE,
+        .cgroup = child->what->cgroup,
+    };
+    long result = SYS_clone3;
+    __asm__ volatile("syscall\n"
+                     "test %%rax, %%rax\n"
+                     "jnz 1f\n"
+                     "mov %[child], %%rdi\n"
+                     "call *%[become]\n"
+                     "1:"
+                     : "+a"(result)
+                     : "D"(&arguments),
+                       "S"(sizeof(arguments)), [child] "d"(child), [become] "b"(become)
+                     : "rcx", "r11", "memory");
+    errno = result < 0 ? (int)-result : 0;
+    return result;
+}
+
+int spawn(const struct spawn *what)
+{
+    char *stack =
+        mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (stack == MAP_FAILED)
+        return fail_errno("cannot start %s", what->path);
+
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    struct child child = {.what = what};
+    int process = -1;
+    long pid = what->cgroup >= 0
+                   ? clone_into_cgroup(&child, stack, &process)
+                   : clone(become, stack + STACK_SIZE, CLONE_FLAGS | SIGCHLD, &child, &process);
+    int cause = pid < 0 ? errno : child.failure;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    munmap(stack, STACK_SIZE);
+
+    if (!cause)
+        return process;
+    if (pid > 0)
+        spawn_end(process);
+    errno = cause;
+    return fail_errno("cannot start %s", what->path);
+}
+
+void spawn_end(int process)
+{
+    siginfo_t ending;
+    syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0);
+    while (waitid((idtype_t)P_PIDFD, process, &ending, WEXITED) < 0 && errno == EINTR)
+        continue;
+    close(process);
+}
+
+static void helper_environment(const char *env[MAX_SETTINGS])
+{
+    int count = 0;
+    env[count++] = "PATH=/usr/local/bin:/usr/bin:/bin";
+    for (char **setting = environ; setting && *setting && count < MAX_SETTINGS - 1; setting++) {
+        if (strncmp(*setting, "MAYFLY_", strlen("MAYFLY_")) == 0)
+            env[count++] = *setting;
+    }
+    env[count] = NULL;
+}
+
+int spawn_and_wait(const char *const *argv, int fd, int timeout_ms, char *line, size_t size)
+{
+    SCOPED int output = memfd_create("helper-output", MFD_CLOEXEC);
+    if (output < 0)
+        return fail_errno("cannot start %s", argv[0]);
+    const char *env[MAX_SETTINGS];
+    helper_environment(env);
+    int process = spawn(&(struct spawn){argv[0], argv, env, {-1, output, output, fd}, 4, -1});
+    if (process < 0)
+        return process;
+
+    struct pollfd ended = {.fd = process, .events = POLLIN};
+    int64_t deadline = monotonic_us() + timeout_ms * INT64_C(1000);
+    for (int64_t left; !ended.revents && (left = deadline - monotonic_us()) > 0;)
+        poll(&ended, 1, (int)(left / 1000 + 1));
+    spawn_end(process);
+
+    ssize_t length = pread(output, line, size - 1, 0);
+    line[length > 0 ? length : 0] = '\0';
+    line[strcspn(line, "\n")] = '\0';
+    return ended.revents ? 0 : fail(ETIMEDOUT, "%s did not finish in time", argv[0]);
+}

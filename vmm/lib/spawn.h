@@ -1,0 +1,31 @@
+/* Starts programs from inside someone else's process, of any size and with any signal handlers. */
+#ifndef MAYFLY_LIB_SPAWN_H
+#define MAYFLY_LIB_SPAWN_H
+
+#include <stddef.h>
+
+#define SPAWN_MAX_FDS 8
+
+struct spawn {
+    const char *path;
+    const char *const *argv;
+    const char *const *env;
+    int fds[SPAWN_MAX_FDS]; /* what it finds as 0, 1, 2 and so on; -1 is /dev/null */
+    int fd_count;
+    int cgroup; /* a directory to start it in, or -1 */
+};
+
+/* Returns a pidfd. The program gets a session of its own, default signals and nothing else open. */
+int spawn(const struct spawn *what);
+
+/* Kills and reaps, and closes the pidfd. It does no harm if the host program has reaped it first.
+ */
+void spawn_end(int process);
+
+/*
+ * Runs a helper to its end, with `fd` (or -1) as its descriptor 3, and gives the first line that it
+ * printed. The host program may take its exit status, so judge it by what it did.
+ */
+int spawn_and_wait(const char *const *argv, int fd, int timeout_ms, char *line, size_t size);
+
+#endif

@@ -1,0 +1,135 @@
+/* Finds the template for a shape and an image, or has exactly one process build it. */
+#include "template.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "big_files.h"
+#include "descriptors.h"
+#include "guest.h"
+#include "paths.h"
+#include "store.h"
+
+#define TEMPLATES_KEPT 32
+
+/* Whatever a guest has left to do when it is captured, every clone does again. */
+#define SETTLE_NS 50000000
+
+struct template
+{
+    const struct shape *shape;
+    int image;
+    uint64_t inputs;
+    char cache[PATH_MAX];
+    char path[PATH_MAX];
+    struct stored stored;
+};
+
+/* The name leaves out what makes a template stale, so that the new one takes the old one's place.
+ */
+static int locate(struct template *template, const char *image_name)
+{
+    const struct shape *shape = template->shape;
+    int error;
+    if ((error = path_of_cache(template->cache)) ||
+        (error = guest_boot_inputs(shape, template->image, &template->inputs)))
+        return error;
+    return path_format(template->path, "%s/%s-%s-%" PRIu32 "cpu-%" PRIu64 "m-%" PRIu64 "m",
+                       template->cache, image_name, accel_name(shape->accel), shape->cpus,
+                       shape->memory_bytes >> 20, shape->disk_bytes >> 20);
+}
+
+static bool open_if_fresh(struct template *template)
+{
+    if (store_open(template->path, &template->stored) == 0 &&
+        template->stored.manifest.inputs == template->inputs)
+        return true;
+    store_close(&template->stored);
+    return false;
+}
+
+static int build(struct template *template)
+{
+    struct stored made = STORED_NOTHING;
+    made.manifest = (struct manifest){.shape = *template->shape, .inputs = template->inputs};
+    mayfly_sandbox *sandbox;
+    int error = sandbox_new(template->shape, &sandbox);
+    if (!error && !(error = guest_boot(sandbox, template->image, true))) {
+        nanosleep(&(struct timespec){.tv_nsec = SETTLE_NS}, NULL);
+        error = guest_capture(sandbox, template->cache, true, &made.parts[PART_MEMORY],
+                              &made.parts[PART_DISK]);
+    }
+    mayfly_destroy(sandbox);
+    if (!error && !(error = store_publish(template->path, &made)))
+        store_prune(template->cache, TEMPLATES_KEPT);
+    store_close(&made);
+    return error ? error : store_open(template->path, &template->stored);
+}
+
+static uint64_t memory_checksum(const struct template *template)
+{
+    return template->stored.manifest.parts[PART_MEMORY].checksum;
+}
+
+/*
+ * Each template has one byte of a lock file. Whoever waited for it will usually find the work
+ * done. `rejected` is the checksum of one that looked fresh but would not run, or 0.
+ */
+static int open_or_build(struct template *template, uint64_t rejected)
+{
+    char path[PATH_MAX];
+    int error = path_format(path, "%s/.lock", template->cache);
+    if (error)
+        return error;
+    SCOPED int locks = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    struct flock lock = {
+        .l_type = F_WRLCK,
+        .l_start = (off_t)(checksum_of(template->path, strlen(template->path)) >> 34),
+        .l_len = 1,
+    };
+    if (locks < 0 || TEMP_FAILURE_RETRY(fcntl(locks, F_OFD_SETLKW, &lock)) < 0)
+        return fail_errno("cannot lock %s", path);
+
+    if (!open_if_fresh(template) || memory_checksum(template) == rejected) {
+        store_close(&template->stored);
+        error = build(template);
+    }
+    /* Not left to the close, which a forked child of the host program could put off. */
+    lock.l_type = F_UNLCK;
+    fcntl(locks, F_OFD_SETLK, &lock);
+    return error;
+}
+
+static int restore(const struct template *template, mayfly_sandbox *sandbox)
+{
+    const int *parts = template->stored.parts;
+    return guest_restore(
+        sandbox, &(struct origin){0, parts[PART_MEMORY], -1, parts[PART_DISK], template->image});
+}
+
+/* The monitor is started first, so that it builds its jail while we look for the template. */
+int template_clone(const struct shape *shape, const char *image_name, int image,
+                   mayfly_sandbox **sandbox)
+{
+    struct template template = {.shape = shape, .image = image, .stored = STORED_NOTHING};
+    int error;
+    if ((error = sandbox_new(shape, sandbox)) || (error = locate(&template, image_name)) ||
+        (!open_if_fresh(&template) && (error = open_or_build(&template, 0))))
+        return error;
+    error = restore(&template, *sandbox);
+
+    /* The host has changed in some way that the inputs do not show, or the disk has rotted. */
+    if (error == -EBADMSG || error == -ENOTSUP || error == -EINVAL) {
+        mayfly_destroy(*sandbox);
+        store_close(&template.stored);
+        if (!(error = sandbox_new(shape, sandbox)) &&
+            !(error = open_or_build(&template, memory_checksum(&template))))
+            error = restore(&template, *sandbox);
+    }
+    store_close(&template.stored);
+    return error;
+}

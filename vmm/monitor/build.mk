@@ -1,0 +1,26 @@
+# mayfly-vmm. What is linked into it is the trusted core.
+
+MONITOR := $(LIBEXEC)/mayfly-vmm
+MONITOR_SOURCES := $(wildcard vmm/monitor/*.c vmm/monitor/$(ARCH)/*.c) $(VIRTIO_SOURCES) \
+	vmm/proto/control.c
+GENERATED := $(BUILD)/generated
+POLICY_HEADERS := $(addprefix $(GENERATED)/,filters.h rules.h names.h)
+
+FLAGS_vmm/monitor := -Ivmm/monitor -Ivmm/monitor/$(ARCH) -Ivirtio -Ivmm/proto -I$(GENERATED)
+FLAGS_vmm/monitor/$(ARCH) := $(FLAGS_vmm/monitor)
+
+PACKAGES += libfdt-dev libseccomp-dev
+PRODUCTS += $(MONITOR)
+GENERATED_HEADERS += $(POLICY_HEADERS)
+
+$(MONITOR): $(call objects,musl,$(MONITOR_SOURCES))
+	$(LINK_MUSL) /usr/lib/$(ARCH)-linux-gnu/libfdt.a $(MUSL_LIB)/libc.a
+
+$(BUILD)/compile-policy: $(call objects,host,$(wildcard vmm/monitor/policy/*.c))
+	$(LINK) -lseccomp
+
+$(POLICY_HEADERS): $(GENERATED)/%.h: $(BUILD)/compile-policy
+	@mkdir -p $(@D)
+	@$< $* >$@
+
+$(call objects,musl,vmm/monitor/seccomp.c): $(GENERATED)/filters.h

@@ -1,0 +1,34 @@
+/* A set of pages, as a short list of runs. Each run costs a restored machine one mapping. */
+#ifndef MAYFLY_MONITOR_EXTENTS_H
+#define MAYFLY_MONITOR_EXTENTS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MAX_EXTENTS 1024u
+
+/* Part of the snapshot format. 32 bits count the pages of far more RAM than a guest may have. */
+struct extents {
+    uint32_t count;
+    uint32_t reserved;
+    struct extent {
+        uint32_t first;
+        uint32_t pages;
+    } runs[MAX_EXTENTS];
+};
+
+/*
+ * Covers every page whose bit is set. Runs with at most `gap` pages between them are joined, and
+ * the gap is widened until they fit the list. `pages` is a multiple of 64.
+ */
+void extents_from_bitmap(struct extents *extents, const uint64_t *bitmap, uint64_t pages,
+                         uint64_t gap);
+
+void extents_add_to_bitmap(const struct extents *extents, uint64_t *bitmap);
+
+/* Whether the runs are in order, apart, not empty, and among the first `pages`. */
+bool extents_valid(const struct extents *extents, uint64_t pages);
+
+uint64_t extents_total_pages(const struct extents *extents);
+
+#endif

@@ -1,0 +1,9 @@
+/* What a new guest is told of its processor. A restored one is told what it was before. */
+#ifndef MAYFLY_MONITOR_CPUID_H
+#define MAYFLY_MONITOR_CPUID_H
+
+#include "vcpus.h"
+
+int cpuid_set(const struct vcpus *vcpus);
+
+#endif

@@ -1,0 +1,83 @@
+/* Reads and writes what KVM holds of the machine. In both directions the order matters. */
+#include "arch.h"
+#include "failure.h"
+#include "msrs.h"
+
+_Static_assert(sizeof(struct arch_vm_state) == 1608 && sizeof(struct arch_vcpu_state) == 11816,
+               "the snapshot format fixes these layouts");
+
+/*
+ * The activity comes first, as reading it delivers a pending start-up signal. MSRs come before the
+ * APIC, so that a deadline which has just expired is found in one or the other.
+ */
+int arch_save_vcpu(int vcpu, struct arch_vcpu_state *state)
+{
+    int error = kvm(vcpu, KVM_GET_TSC_KHZ, 0);
+    if (error < 0)
+        return error;
+    state->tsc_khz = error;
+    state->cpuid.count = MAX_CPUID_ENTRIES;
+    if ((error = kvm(vcpu, KVM_GET_MP_STATE, &state->activity)) ||
+        (error = kvm(vcpu, KVM_GET_REGS, &state->registers)) ||
+        (error = kvm(vcpu, KVM_GET_SREGS, &state->system_registers)) ||
+        (error = kvm(vcpu, KVM_GET_XSAVE, state->xsave)) ||
+        (error = kvm(vcpu, KVM_GET_XCRS, &state->xcrs)) ||
+        (error = kvm(vcpu, KVM_GET_DEBUGREGS, &state->debug_registers)) ||
+        (error = msrs_save(vcpu, &state->msrs)) ||
+        (error = kvm(vcpu, KVM_GET_LAPIC, &state->lapic)) ||
+        (error = kvm(vcpu, KVM_GET_CPUID2, &state->cpuid)))
+        return error;
+    return kvm(vcpu, KVM_GET_VCPU_EVENTS, &state->events);
+}
+
+static int restore_tsc_rate(int vcpu, uint32_t khz)
+{
+    int here = kvm(vcpu, KVM_GET_TSC_KHZ, 0);
+    if ((uint32_t)here == khz || kvm(vcpu, KVM_SET_TSC_KHZ, khz) == 0)
+        return 0;
+    return fail(ENOTSUP, "the snapshot's clock ran at %u kHz, and this host's runs at %d", khz,
+                here);
+}
+
+/*
+ * CPUID decides which MSRs exist. The system registers hold the APIC's base, and the APIC's mode
+ * decides whether a deadline counts. Setting the general registers forgets any pending event.
+ */
+int arch_restore_vcpu(int vcpu, struct arch_vcpu_state *state)
+{
+    if (state->cpuid.count > MAX_CPUID_ENTRIES || state->msrs.count > MAX_SAVED_MSRS)
+        return fail(EBADMSG, "the snapshot has a vCPU in an impossible state");
+    int error;
+    if ((error = restore_tsc_rate(vcpu, state->tsc_khz)) ||
+        (error = kvm(vcpu, KVM_SET_CPUID2, &state->cpuid)) ||
+        (error = kvm(vcpu, KVM_SET_MP_STATE, &state->activity)) ||
+        (error = kvm(vcpu, KVM_SET_REGS, &state->registers)) ||
+        (error = kvm(vcpu, KVM_SET_SREGS, &state->system_registers)) ||
+        (error = kvm(vcpu, KVM_SET_XSAVE, state->xsave)) ||
+        (error = kvm(vcpu, KVM_SET_XCRS, &state->xcrs)) ||
+        (error = kvm(vcpu, KVM_SET_DEBUGREGS, &state->debug_registers)) ||
+        (error = kvm(vcpu, KVM_SET_LAPIC, &state->lapic)) ||
+        (error = msrs_restore(vcpu, &state->msrs)))
+        return error;
+    return kvm(vcpu, KVM_SET_VCPU_EVENTS, &state->events);
+}
+
+int arch_save_vm(int vm, struct arch_vm_state *state)
+{
+    int error = kvm(vm, KVM_GET_CLOCK, &state->clock);
+    for (uint32_t chip = 0; chip < KVM_NR_IRQCHIPS && !error; chip++) {
+        state->chips[chip].chip_id = chip;
+        error = kvm(vm, KVM_GET_IRQCHIP, &state->chips[chip]);
+    }
+    return error;
+}
+
+/* Without the flags, the clock goes on from where it stopped instead of leaping to the present. */
+int arch_restore_vm(int vm, struct arch_vm_state *state)
+{
+    state->clock.flags = 0;
+    int error = kvm(vm, KVM_SET_CLOCK, &state->clock);
+    for (uint32_t chip = 0; chip < KVM_NR_IRQCHIPS && !error; chip++)
+        error = kvm(vm, KVM_SET_IRQCHIP, &state->chips[chip]);
+    return error;
+}
