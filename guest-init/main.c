@@ -1,6 +1,7 @@
 /* PID 1. It prepares the guest, tells the host how that went, and then serves the library. */
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -12,6 +13,7 @@
 #include "privilege.h"
 #include "session.h"
 #include "system.h"
+#include "warm.h"
 
 #define OPEN_FILES 65536
 
@@ -58,10 +60,12 @@ static int announce(const struct outcome *outcome)
 }
 
 /* If init returns, the kernel panics, and the monitor reports that. */
-int main(void)
+int main(int argc, char **argv)
 {
     struct outcome outcome = {0};
-    prepare(&outcome);
+    bool for_template = argc > 1 && strcmp(argv[argc - 1], "template") == 0;
+    if (prepare(&outcome) == 0 && for_template)
+        warm_page_cache();
     if (announce(&outcome) != 0)
         return 1;
     while (outcome.code)

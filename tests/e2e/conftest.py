@@ -1,0 +1,38 @@
+"""Gives the tests a mayfly of their own, on hardware KVM if there is any, and else emulated."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from harness import LIBEXEC, PATIENCE, TEST_IMAGES, mayfly
+
+
+def choose_accel(home):
+    """With no image, the doctor starts no sandbox."""
+    findings = json.loads(mayfly("doctor", "--json", env={"MAYFLY_DATA_DIR": home / "none"}).stdout)
+    return os.environ.get("MAYFLY_ACCEL") or ("kvm" if findings["kvm"]["ok"] else "emulated")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    (home / "run").mkdir(mode=0o700)
+    (home / "data/images").mkdir(parents=True)
+    for image in TEST_IMAGES.glob("*.img"):
+        (home / "data/images" / image.name).symlink_to(image)
+    os.environ.update(
+        MAYFLY_DATA_DIR=str(home / "data"),
+        MAYFLY_CACHE_DIR=str(home / "cache"),
+        MAYFLY_RUNTIME_DIR=str(home / "run"),
+        MAYFLY_EMUHOST_IDLE=str(2 * PATIENCE),
+        MAYFLY_EMUHOST_TIMEOUT=str(PATIENCE),
+    )
+    os.environ["MAYFLY_ACCEL"] = choose_accel(home)
+    yield home
+    subprocess.run([LIBEXEC / "mayfly-emuhost", "--stop", home / "run"], timeout=PATIENCE)
+
+
+@pytest.fixture
+def isolation():
+    return os.environ["MAYFLY_ACCEL"]
