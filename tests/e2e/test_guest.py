@@ -50,6 +50,11 @@ def test_bash_and_the_usual_files_work():
     assert output("bash", "-c", script).split() == "8 full shared moved mayfly init".split()
 
 
+@pytest.mark.parametrize("flags", [[], ["--cpus", "2"]])
+def test_the_kernel_has_no_complaint_about_its_machine(flags):
+    assert "cut here" not in output(*flags, "dmesg")
+
+
 def test_orphans_are_reaped():
     script = "p=$(sh -c 'true & echo $!'); while test -e /proc/$p; do sleep 0.05; done; echo gone"
     assert shell(script) == "gone\n"

@@ -82,7 +82,7 @@ def test_ulimits_are_set_and_cannot_be_raised():
 @pytest.mark.parametrize(
     "attempt",
     [
-        "mkdir /c && mount -t cgroup2 none /c",
+        "python3 -c \"import ctypes; exit(ctypes.CDLL(None).mount(0, b'/mnt', b'cgroup2', 0, 0))\"",
         "mknod /disk b 254 0",
         "cat /proc/1/mem",
         "ls /proc/1/root/ /proc/1/fd/*/",

@@ -19,7 +19,7 @@ from harness import (
     start,
 )
 
-# The kernel's first tick is stamped on init, and so is the same in all clones of one boot.
+# Init makes this node as it boots, so its time is the same in all clones of one boot.
 WHICH_BOOT = ["-m", "64m", "stat", "-c", "%z", "/dev/null"]
 
 
@@ -65,8 +65,9 @@ def overwrite(path, offset, size):
 
 def rot(path):
     """Damage that leaves the file's time alone, as a failing disk's would."""
-    before = path.stat()
-    overwrite(path, 0, 64)
+    before, whole = path.stat(), path.read_bytes()
+    path.unlink()  # or the emulated host would still have the good bytes in its cache
+    path.write_bytes(b"\xa5" * 64 + whole[64:])
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 

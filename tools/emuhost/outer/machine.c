@@ -17,8 +17,13 @@
 /*
  * QEMU emulates `rep movsb` byte by byte, and without ERMS and FSRM Linux copies words instead.
  * A fifth level of page tables would lengthen every nested walk.
+ *
+ * QEMU 7.2 does not intercept XSETBV, so KVM would never learn which registers a guest has turned
+ * on. XSAVE goes, and with it every feature whose registers only XSAVE can keep.
  */
-#define CPU_MODEL "max,erms=off,fsrm=off,la57=off"
+#define CPU_MODEL                                                                                  \
+    "max,erms=off,fsrm=off,la57=off,"                                                              \
+    "xsave=off,xsaveopt=off,xgetbv1=off,avx=off,avx2=off,fma=off,f16c=off,vaes=off,mpx=off,pku=off"
 
 static const char BOOT_OPTIONS[] =
     "console=ttyS0 quiet panic=-1 reboot=t "

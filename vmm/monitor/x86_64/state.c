@@ -42,6 +42,7 @@ static int restore_tsc_rate(int vcpu, uint32_t khz)
 /*
  * CPUID decides which MSRs exist. The system registers hold the APIC's base, and the APIC's mode
  * decides whether a deadline counts. Setting the general registers forgets any pending event.
+ * A processor without XSAVE has no XCRs, and refuses even an empty list of them.
  */
 int arch_restore_vcpu(int vcpu, struct arch_vcpu_state *state)
 {
@@ -54,7 +55,7 @@ int arch_restore_vcpu(int vcpu, struct arch_vcpu_state *state)
         (error = kvm(vcpu, KVM_SET_REGS, &state->registers)) ||
         (error = kvm(vcpu, KVM_SET_SREGS, &state->system_registers)) ||
         (error = kvm(vcpu, KVM_SET_XSAVE, state->xsave)) ||
-        (error = kvm(vcpu, KVM_SET_XCRS, &state->xcrs)) ||
+        (state->xcrs.nr_xcrs && (error = kvm(vcpu, KVM_SET_XCRS, &state->xcrs))) ||
         (error = kvm(vcpu, KVM_SET_DEBUGREGS, &state->debug_registers)) ||
         (error = kvm(vcpu, KVM_SET_LAPIC, &state->lapic)) ||
         (error = msrs_restore(vcpu, &state->msrs)))
