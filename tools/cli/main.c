@@ -15,6 +15,7 @@ static const struct {
     {"run", command_run, "Run a command in a sandbox of its own"},
     {"image", command_image, "Build, import, pull, list and remove images"},
     {"doctor", command_doctor, "Say what this host can do, and how to fix what it cannot"},
+    {"surface", command_surface, "List what a guest can reach, and what its monitor can"},
 };
 
 #define COMMAND_COUNT (sizeof(commands) / sizeof(commands[0]))
