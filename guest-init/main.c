@@ -17,13 +17,15 @@
 
 #define OPEN_FILES 65536
 
-/* The kernel opened none of the three. Payloads inherit these for streams that they do not use. */
+/* Payloads inherit these for the streams that they do not use. */
 static int open_standard_streams(void)
 {
     if (mknod("/null", S_IFCHR | 0666, makedev(1, 3)) < 0 || chmod("/null", 0666) < 0)
         return -1;
     int null = open("/null", O_RDWR);
-    return null < 0 || dup2(null, 0) < 0 || dup2(null, 1) < 0 || dup2(null, 2) < 0 ? -1 : 0;
+    if (null < 0 || dup2(null, 0) < 0 || dup2(null, 1) < 0 || dup2(null, 2) < 0)
+        return -1;
+    return null > STDERR_FILENO ? close(null) : 0;
 }
 
 static int prepare(struct outcome *outcome)

@@ -55,6 +55,18 @@ def test_the_kernel_has_no_complaint_about_its_machine(flags):
     assert "cut here" not in output(*flags, "dmesg")
 
 
+def test_a_payload_inherits_three_descriptors():
+    assert shell("ls /proc/$$/fd; true").split() == ["0", "1", "2"]
+
+
+def test_an_idle_guest_takes_no_ticks():
+    count = "grep LOC: /proc/interrupts"
+    before, after = shell(f"{count}; sleep 4; {count}").splitlines()
+    busy_before, busy_after = shell(f"{count}; sleep 0; {count}").splitlines()
+    ticks = [int(line.split()[1]) for line in (before, after, busy_before, busy_after)]
+    assert ticks[1] - ticks[0] < 100 + 3 * (ticks[3] - ticks[2])
+
+
 def test_orphans_are_reaped():
     script = "p=$(sh -c 'true & echo $!'); while test -e /proc/$p; do sleep 0.05; done; echo gone"
     assert shell(script) == "gone\n"
