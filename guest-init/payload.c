@@ -18,6 +18,8 @@
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+#define LINUX_STRING_LIMIT (128u << 10) /* MAX_ARG_STRLEN */
+
 enum {
     CANNOT_PREPARE = 125,
     CANNOT_EXECUTE = 126,
@@ -92,6 +94,22 @@ static int prepare(const struct command *command, const int streams[3], struct o
     return error ? error : set_environment(command, identity.home, outcome);
 }
 
+static bool has_overlong(const char *const *strings)
+{
+    while (*strings && strlen(*strings) < LINUX_STRING_LIMIT)
+        strings++;
+    return *strings;
+}
+
+/* Linux has two limits on arguments, and one errno for both. */
+static const char *explain_too_big(const char *const *argv)
+{
+    if (has_overlong(argv) || has_overlong((const char *const *)environ))
+        return "Linux allows less than 128 KiB for one argument or variable; use stdin or a file";
+    return "its arguments and variables together are over Linux's limit, which is a quarter of "
+           "the stack's ulimit";
+}
+
 void payload_exec(const struct command *command, const char *const *const *choices,
                   const int streams[3], struct start_failure *failure)
 {
@@ -107,5 +125,7 @@ void payload_exec(const struct command *command, const char *const *const *choic
 
     bool missing = errno == ENOENT || errno == ENOTDIR;
     failure->exit_code = missing ? NOT_FOUND : CANNOT_EXECUTE;
-    outcome_fail(&failure->outcome, errno, argv[0], missing ? "not found in the sandbox" : NULL);
+    const char *reason = missing ? "not found in the sandbox" : NULL;
+    outcome_fail(&failure->outcome, errno, argv[0],
+                 errno == E2BIG ? explain_too_big(argv) : reason);
 }

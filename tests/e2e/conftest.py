@@ -1,11 +1,13 @@
 """Gives the tests a mayfly of their own, on hardware KVM if there is any, and else emulated."""
 
+import contextlib
 import json
 import os
 import subprocess
 
 import pytest
 from harness import LIBEXEC, PATIENCE, TEST_IMAGES, mayfly
+from libmayfly import Sandbox
 
 
 def choose_accel(home):
@@ -36,3 +38,17 @@ def home(tmp_path_factory):
 @pytest.fixture
 def isolation():
     return os.environ["MAYFLY_ACCEL"]
+
+
+@pytest.fixture(scope="module")
+def box(home):
+    """A sandbox that a file's tests share."""
+    with Sandbox() as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def keep():
+    """Closes a sandbox, exec or file when the test ends: `box = keep(Sandbox())`."""
+    with contextlib.ExitStack() as stack:
+        yield stack.enter_context
