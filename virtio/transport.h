@@ -59,7 +59,7 @@ bool virtio_take_interrupt(struct virtio_device *device);
 
 void virtio_save(const struct virtio_device *device, struct virtio_state *state);
 
-/* Checks saved state as it would a guest's writes. Returns false if no guest could have made it. */
+/* Checks saved state as it would a guest's writes. Returns false if it cannot be used. */
 bool virtio_restore(struct virtio_device *device, const struct virtio_state *state);
 
 /* --- For devices --- */

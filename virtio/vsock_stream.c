@@ -55,6 +55,14 @@ static void close_and_reset(struct stream *stream)
     stream->state = STREAM_CLOSING;
 }
 
+/* Only once: each shutdown() is an event on our own socket, and each event would bring us here. */
+static void pass_on_end(struct stream *stream)
+{
+    if (!stream->end_forwarded)
+        shutdown(stream->socket, SHUT_WR);
+    stream->end_forwarded = true;
+}
+
 /* Passes on each direction's end once its data has gone, and closes when both have. */
 static void settle(struct stream *stream)
 {
@@ -72,7 +80,7 @@ static void settle(struct stream *stream)
     else if (inbound_over && outbound_over)
         close_and_reset(stream);
     else if (guest_finished)
-        shutdown(stream->socket, SHUT_WR);
+        pass_on_end(stream);
 }
 
 static void forward(struct stream *stream, const struct iovec *pieces, int count)
@@ -149,6 +157,8 @@ void stream_receive(struct stream *stream, const struct virtio_vsock_hdr *header
     stream->guest_consumed = header->fwd_cnt;
 
     if (header->op == VIRTIO_VSOCK_OP_RST && stream->state == STREAM_OPEN) {
+        /* A host that is blocked in a write would never come to read the backlog. */
+        shutdown(stream->socket, SHUT_RD);
         stream->state = STREAM_DRAINING;
         settle(stream);
     } else if (header->op == VIRTIO_VSOCK_OP_RST) {

@@ -45,6 +45,7 @@ struct stream {
     uint32_t forwarded;
     uint32_t forwarded_told;
     bool credit_requested;
+    bool end_forwarded;
     uint8_t *backlog; /* a ring of VSOCK_WINDOW bytes */
 
     /* VIRTIO_VSOCK_SHUTDOWN_* bits, which only accumulate. */
