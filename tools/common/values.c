@@ -50,7 +50,7 @@ static bool take_quantity(struct span *text, const struct unit *units, size_t un
 {
     unsigned __int128 digits = 0;
     uint64_t scale = 1;
-    bool any = false, in_fraction = false;
+    bool any = false, in_fraction = false, finer = false;
     for (; text->at < text->end && digits < (unsigned __int128)LARGEST * scale; text->at++) {
         if (*text->at == '.' && !in_fraction) {
             in_fraction = true;
@@ -60,8 +60,11 @@ static bool take_quantity(struct span *text, const struct unit *units, size_t un
             any = true;
             digits = digits * 10 + (*text->at - '0');
             scale *= in_fraction ? 10 : 1;
+        } else if (*text->at != '0') {
+            finer = true;
         }
     }
+    digits += finer;
 
     *text = trimmed(text->at, text->end);
     struct span word = {text->at, text->at};
@@ -111,15 +114,16 @@ const char *parse_duration(const char *text, uint64_t *milliseconds)
     return NULL;
 }
 
-/* Counted in thousandths, so that 2.0 passes and 1.5 does not. */
+/* 2.0 passes, and 1.5 does not. */
 const char *parse_count(const char *text, uint32_t *count)
 {
-    static const struct unit none = {"  ", 1000};
+    static const struct unit none = {"  ", 1};
     struct span rest = whole(text);
+    bool has_fraction = strpbrk(text + strcspn(text, "."), "123456789");
     uint64_t value;
-    if (!take_quantity(&rest, &none, 1, &value) || value % 1000 || value / 1000 > UINT32_MAX)
+    if (has_fraction || !take_quantity(&rest, &none, 1, &value) || value > UINT32_MAX)
         return "a whole number";
-    *count = value / 1000;
+    *count = value;
     return NULL;
 }
 
