@@ -31,8 +31,9 @@ void manifest_encode(const struct manifest *manifest, struct byte_queue *out)
 int manifest_decode(const uint8_t *data, size_t size, struct manifest *manifest)
 {
     struct wire_reader reader = {data, size, false};
-    bool ours = strcmp(wire_get_string(&reader), MAGIC) == 0;
+    const char *magic = wire_get_string(&reader);
     uint32_t version = wire_get_u32(&reader);
+    bool ours = strcmp(magic, MAGIC) == 0 && version > 0;
     if (ours && version > VERSION)
         return fail(ENOTSUP, "its format is version %u, which is newer than this mayfly", version);
 

@@ -98,6 +98,8 @@ static int take_verdict(struct transcript *transcript, struct wire_reader body)
 int transcript_take(struct transcript *transcript, const struct frame *frame,
                     struct mayfly_event *event)
 {
+    if (transcript->done)
+        return -EPROTO;
     struct wire_reader body = frame->body;
     switch (frame->type) {
     case FRAME_STDOUT:

@@ -1,6 +1,7 @@
 /* Reads ELF files, believing nothing in them until guest_translate() has. */
 #include "loader.h"
 
+#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -47,6 +48,7 @@ int load_kernel(const struct guest_memory *memory, int file, uint64_t *entry, ui
 
     *entry = header.e_entry;
     *end = 0;
+    bool entry_loaded = false;
     for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
         if (segment->p_type != PT_LOAD)
             continue;
@@ -54,8 +56,9 @@ int load_kernel(const struct guest_memory *memory, int file, uint64_t *entry, ui
             return error;
         if (segment->p_paddr + segment->p_memsz > *end)
             *end = segment->p_paddr + segment->p_memsz;
+        entry_loaded |= *entry - segment->p_paddr < segment->p_filesz;
     }
-    return *entry < *end ? 0 : fail(EBADMSG, "the kernel's entry point lies outside it");
+    return entry_loaded ? 0 : fail(EBADMSG, "the kernel's entry point lies outside it");
 }
 
 int load_initramfs(const struct guest_memory *memory, int file, uint64_t floor, uint64_t *address,
@@ -64,6 +67,8 @@ int load_initramfs(const struct guest_memory *memory, int file, uint64_t floor, 
     struct stat status;
     if (fstat(file, &status) < 0)
         return fail_errno("the initramfs");
+    if (status.st_size == 0)
+        return fail(EBADMSG, "the initramfs is empty");
     const struct guest_region *low = &memory->regions[0];
     *size = status.st_size;
     *address = (low->address + low->size - *size) / GUEST_PAGE_SIZE * GUEST_PAGE_SIZE;

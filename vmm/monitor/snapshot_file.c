@@ -21,7 +21,7 @@ int snapshot_read_header(int file, struct snapshot_shape shape, bool whole,
     int error = read_at(file, header, sizeof(*header), 0, "the snapshot");
     if (error)
         return error;
-    if (memcmp(header->magic, SNAPSHOT_MAGIC, sizeof(header->magic)) != 0)
+    if (memcmp(header->magic, SNAPSHOT_MAGIC, sizeof(header->magic)) != 0 || header->version == 0)
         return fail(EBADMSG, "the snapshot is not one of mayfly's");
     if (header->version != SNAPSHOT_VERSION)
         return fail(EBADMSG, "the snapshot's format is %u, which is newer than this mayfly",

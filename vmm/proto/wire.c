@@ -94,7 +94,8 @@ uint32_t wire_get_u32(struct wire_reader *reader)
 uint64_t wire_get_u64(struct wire_reader *reader)
 {
     uint64_t low = wire_get_u32(reader);
-    return low | (uint64_t)wire_get_u32(reader) << 32;
+    uint64_t high = wire_get_u32(reader);
+    return reader->failed ? 0 : high << 32 | low;
 }
 
 const char *wire_get_string(struct wire_reader *reader)
