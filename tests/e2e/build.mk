@@ -1,7 +1,11 @@
-# The end-to-end tests. `make test-e2e E2E="-k timeout"` runs some of them.
+# The end-to-end tests. `make test-e2e E2E="tests/e2e -k timeout"` runs some of them.
+# An emulated host uses one core, so each core gets one, and whole files to run on it.
 
 E2E ?= tests/e2e
+PYTEST := /usr/bin/python3 -m pytest -q -rs -p no:cacheprovider
+
+TEST_PACKAGES += python3-pytest-xdist
 
 .PHONY: test-e2e
 test-e2e:
-	/usr/bin/python3 -m pytest -q -rs -p no:cacheprovider $(E2E)
+	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist loadfile $(E2E)

@@ -52,7 +52,9 @@ def test_the_emulated_host_starts_by_itself_stays_warm_and_stops_when_idle(tmp_p
         pytest.skip("the emulated host is built only for x86-64")
     runtime = tmp_path / "run"
     settings = {"MAYFLY_RUNTIME_DIR": runtime, "MAYFLY_EMUHOST_IDLE": 5}
-    with start("run", "--accel", "emulated", "--timeout", "0", "cat", env=settings, stdin=-1) as cat:
+    with start(
+        "run", "--accel", "emulated", "--timeout", "0", "cat", env=settings, stdin=-1
+    ) as cat:
         cat.stdin.write(b"up\n")
         cat.stdin.flush()
         assert cat.stdout.readline() == b"up\n"
