@@ -43,6 +43,12 @@ static int start(mayfly_sandbox *sandbox, struct control_request request, int fi
     return monitor_ask(&sandbox->monitor, request, fds, count, START_TIMEOUT_MS);
 }
 
+static int resume(mayfly_sandbox *sandbox)
+{
+    return monitor_tell(&sandbox->monitor, (struct control_request){.type = CONTROL_RESUME}, NULL,
+                        0);
+}
+
 /* --- Booting --- */
 
 static int open_installed(const char *name)
@@ -100,8 +106,9 @@ int guest_boot(mayfly_sandbox *sandbox, int image, bool for_template)
     sandbox->epoch = 1;
     if ((error = start(sandbox, request, kernel, initramfs)))
         return error;
-    int socket = monitor_open_stream(&sandbox->monitor, CONTROL_ACCEPT, READY_PORT);
-    return socket < 0 ? explain_failed_boot(sandbox, socket) : await_init(sandbox, socket);
+    SCOPED int socket = monitor_open_stream(&sandbox->monitor, CONTROL_ACCEPT, READY_PORT);
+    error = socket < 0 ? socket : resume(sandbox);
+    return error ? explain_failed_boot(sandbox, error) : await_init(sandbox, take_fd(&socket));
 }
 
 static void describe_file(const struct stat *status, uint64_t facts[4])
@@ -161,8 +168,9 @@ int guest_restore(mayfly_sandbox *sandbox, const struct origin *origin)
             return sandbox->disk;
     }
     sandbox->epoch = origin->epoch + 1;
-    return start(sandbox, (struct control_request){.type = CONTROL_RESTORE}, origin->whole,
-                 origin->changes);
+    error = start(sandbox, (struct control_request){.type = CONTROL_RESTORE}, origin->whole,
+                  origin->changes);
+    return error ? error : resume(sandbox);
 }
 
 /* The guest's page cache and its disk agree only if both are copied during one pause. */
@@ -180,8 +188,7 @@ int guest_capture(mayfly_sandbox *sandbox, const char *directory, bool whole, in
         error = fail(-error, "there is no room for a snapshot in %s", directory);
     if (!error && sandbox->disk >= 0 && (*disk = file_nameless_copy(sandbox->disk, directory)) < 0)
         error = *disk;
-    int resumed =
-        monitor_tell(&sandbox->monitor, (struct control_request){.type = CONTROL_RESUME}, NULL, 0);
+    int resumed = resume(sandbox);
     sandbox->paused = false;
     return resumed ? resumed : error;
 }

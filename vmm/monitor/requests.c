@@ -91,10 +91,7 @@ int requests_watch(const struct machine *machine)
 
 int requests_serve(struct machine *machine)
 {
-    /* Requests that were sent with the start are in place before the guest's first instruction. */
-    int error = obey_waiting(machine);
-    vcpus_resume(&machine->vcpus);
-
+    int error = 0;
     while (!error) {
         struct epoll_event events[EVENT_BATCH];
         int count = epoll_pwait(machine->epoll, events, EVENT_BATCH, -1, NULL);

@@ -16,7 +16,7 @@ int request_receive(struct request *request, int flags);
 /* The last step that needs a wider filter. */
 int requests_watch(const struct machine *machine);
 
-/* Starts the guest, and serves until the library hangs up (-EPIPE) or something fails. */
+/* Serves until the library hangs up (-EPIPE) or something fails. */
 int requests_serve(struct machine *machine);
 
 #endif

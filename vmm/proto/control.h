@@ -26,7 +26,10 @@ enum {
 #define CONTROL_MAX_FDS    (2 + MONITOR_MAX_DISKS)
 
 enum control_request_type {
-    /* First, and only once. Disks follow the sources; one is writable if its descriptor is. */
+    /*
+     * First, and only once. Disks follow the sources; one is writable if its descriptor is.
+     * The guest is left paused, so that a stream can be in place before its first instruction.
+     */
     CONTROL_BOOT = 1, /* sources: a kernel, and perhaps an initramfs */
     CONTROL_RESTORE,  /* sources: a whole snapshot, and perhaps one of the changes since */
 
