@@ -74,7 +74,8 @@ def test_orphans_are_reaped():
 
 @pytest.mark.parametrize("cpus", [2, 8])
 def test_every_processor_runs(cpus):
-    script = f"nproc; for c in $(seq 0 {cpus - 1}); do taskset -c $c cut -d' ' -f39 /proc/self/stat; done"
+    where = "cut -d' ' -f39 /proc/self/stat"
+    script = f"nproc; for cpu in $(seq 0 {cpus - 1}); do taskset -c $cpu {where}; done"
     assert shell(script, "--cpus", str(cpus)).split() == [str(n) for n in [cpus, *range(cpus)]]
 
 

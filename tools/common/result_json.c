@@ -60,7 +60,11 @@ json_t *json_text(const char *text)
 
 void json_set_bytes(json_t *object, const char *key, const char *data, size_t size)
 {
-    json_t *exact = json_stringn(data ? data : "", data ? size : 0);
+    if (!data) {
+        data = "";
+        size = 0;
+    }
+    json_t *exact = json_stringn(data, size);
     json_object_set_new(object, key, exact ? exact : with_replacements(data, size));
     if (!exact) {
         char exact_key[64];

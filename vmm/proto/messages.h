@@ -16,9 +16,9 @@
 
 #include "channel.h"
 
-#define INIT_PORT  1 /* init listens here */
-#define READY_PORT 1 /* and calls the host here once, with DONE, when it has booted or failed to   \
-                      */
+/* Init listens on the first. It calls the host once on the second, with DONE, after booting. */
+#define INIT_PORT  1
+#define READY_PORT 1
 
 #define COMMAND_MAX  (8u << 20)
 #define STDIN_WINDOW (256u << 10) /* how far STDIN may run ahead of CREDIT */
