@@ -4,12 +4,13 @@
 
 #include <stdint.h>
 
-#define INTERPRETER_LINE_MAX 400
-
 /* Argument lists to try in turn, as payload_exec() takes them. */
 const char *const *const *interpreter_for(uint32_t language);
 
-void interpreter_line(uint32_t language, const char *id, uint64_t epoch,
-                      char line[INTERPRETER_LINE_MAX]);
+/* `commands` is the session's stdin. If it has just died, its death is what ends the job. */
+void interpreter_run(uint32_t language, int commands, const char *id, uint64_t epoch);
+
+/* Has the session report a command's status even if it was interrupted. Harmless to repeat. */
+void interpreter_remind(uint32_t language, int commands, const char *id);
 
 #endif

@@ -12,7 +12,8 @@
 
 #define NEVER                 INT64_MAX
 #define SHORTEST_CPU_CHECK_US 10000
-#define INTERRUPT_GRACE_US    2000000
+#define INTERRUPTS            3
+#define INTERRUPT_INTERVAL_US 1000000
 
 static struct job *jobs;
 
@@ -69,18 +70,21 @@ static void send_signal(struct job *job, int signal)
 {
     if (!job->process)
         job_end(job, &(struct verdict){.ending = ENDED_BY_SIGNAL, .code = signal}, NULL);
-    else if (signal == SIGKILL)
-        cgroup_kill(job->process->cgroup);
-    else if (kill(-job->process->pid, signal) < 0)
-        kill(job->process->pid, signal); /* it is too young to have its own group */
+    else if (job->session && signal != SIGKILL)
+        session_signal(job->session, signal);
+    else
+        process_signal(job->process, signal);
 }
 
-/* A session is first interrupted, in the hope of keeping what it has built up. */
+/*
+ * A session is first interrupted, in the hope of keeping what it has built up. Once is not enough:
+ * a child that the shell was just starting misses it.
+ */
 static void stop(struct job *job)
 {
-    bool gently = job->session && !job->stopping;
-    job->stopping = true;
-    watch_clock(&job->timer, monotonic_us() + INTERRUPT_GRACE_US);
+    bool gently = job->session && job->stops < INTERRUPTS;
+    job->stops++;
+    watch_clock(&job->timer, monotonic_us() + INTERRUPT_INTERVAL_US);
     send_signal(job, gently ? SIGINT : SIGKILL);
 }
 
@@ -105,13 +109,12 @@ static void check_limits(struct watch *timer)
     struct job *job = CONTAINER(timer, struct job, timer);
     int64_t now = monotonic_us();
     uint64_t cpu_us = cpu_used_us(job);
-    if (!job->stopping && now >= deadline_us(job))
+    if (!job->stops && now >= deadline_us(job))
         job->limit_reached = ENDED_BY_TIMEOUT;
-    else if (!job->stopping && job->command.cpu_time_ms &&
-             cpu_us / 1000 >= job->command.cpu_time_ms)
+    else if (!job->stops && job->command.cpu_time_ms && cpu_us / 1000 >= job->command.cpu_time_ms)
         job->limit_reached = ENDED_BY_CPU_TIME;
 
-    if (job->stopping || job->limit_reached != ENDED_BY_EXIT)
+    if (job->stops || job->limit_reached != ENDED_BY_EXIT)
         stop(job);
     else
         watch_clock(timer, next_check_us(job, now, cpu_us));
@@ -167,7 +170,7 @@ void job_take_frame(struct job *job, const struct frame *frame)
 {
     struct wire_reader body = frame->body;
     if (frame->type == FRAME_STDIN) {
-        queue_append(&job->input.waiting, body.data, body.size);
+        input_add(&job->input, body.data, body.size);
         input_pump(&job->input, channel_of(job));
     } else if (frame->type == FRAME_END) {
         program_end_input(job);
@@ -191,7 +194,7 @@ void jobs_kill_abandoned(uint64_t epoch)
 {
     for (struct job *job = jobs, *next; job; job = next) {
         next = job->next;
-        if (!job->connection && job->abandoned_in == epoch && !job->stopping)
+        if (!job->connection && job->abandoned_in == epoch && !job->stops)
             stop(job);
     }
 }

@@ -24,7 +24,7 @@ struct job {
     int64_t arrived_us;
     uint64_t cpu_before_us;
     int peak_watch;
-    bool stopping;
+    unsigned stops;            /* how often it has been told to stop */
     enum ending limit_reached; /* ENDED_BY_EXIT while none has been */
 
     struct job *next;

@@ -110,3 +110,11 @@ int process_start(struct process *process, const struct command *command,
     errno = cause;
     return pid < 0 ? -1 : 0;
 }
+
+void process_signal(const struct process *process, int signal)
+{
+    if (signal == SIGKILL)
+        cgroup_kill(process->cgroup);
+    else if (kill(-process->pid, signal) < 0)
+        kill(process->pid, signal); /* it is too young to have its own group */
+}

@@ -24,4 +24,7 @@ pid_t process_fork(struct process *process, uint64_t memory_bytes, uint32_t pids
 int process_start(struct process *process, const struct command *command,
                   const char *const *const *choices, const int streams[3]);
 
+/* Signals its process group, or with SIGKILL all its descendants. */
+void process_signal(const struct process *process, int signal);
+
 #endif

@@ -72,14 +72,18 @@ void program_start(struct job *job)
         job_fail(job, "cannot start the command");
 }
 
-/* A terminal cannot be closed for writing alone. Its end-of-file is a key. */
+/*
+ * A terminal cannot be closed for writing alone. Its end-of-file is a key, which counts only at the
+ * start of a line, and elsewhere ends the line.
+ */
 void program_end_input(struct job *job)
 {
     struct termios settings;
     if (!on_terminal(job))
         job->input.ended = true;
     else if (tcgetattr(job->input.watch.fd, &settings) == 0)
-        queue_append(&job->input.waiting, &settings.c_cc[VEOF], 1);
+        queue_append(&job->input.waiting, (cc_t[]){settings.c_cc[VEOF], settings.c_cc[VEOF]},
+                     job->input.within_line && (settings.c_lflag & ICANON) ? 2 : 1);
 }
 
 void program_resize(const struct job *job, uint32_t rows, uint32_t columns)

@@ -1,13 +1,19 @@
 """Runs inside the guest as a persistent interpreter. session.h describes what init sends it."""
 
-import ast
-import linecache
-import os
-import signal
 import sys
-import traceback
-import types
-from contextlib import suppress
+
+# The working directory may hold a types.py or a signal.py of the user's.
+user_path, sys.path = sys.path, [entry for entry in sys.path if entry]
+try:
+    import ast
+    import linecache
+    import os
+    import signal
+    import traceback
+    import types
+    from contextlib import suppress
+finally:
+    sys.path = user_path
 
 VALUE_LIMIT = 60_000
 
@@ -15,7 +21,7 @@ VALUE_LIMIT = 60_000
 def reseed() -> None:
     """Gives a new clone generators of its own. Ones that the user made are the user's to seed."""
     for name in ("random", "numpy.random"):
-        if name in sys.modules:
+        with suppress(KeyError, AttributeError):
             sys.modules[name].seed()
 
 
@@ -48,11 +54,14 @@ def evaluate(source: bytes, name: str, scope: "dict[str, object]") -> "str | Non
     return repr(value)
 
 
-def run(source: bytes, name: str, scope: "dict[str, object]") -> bytes:
+def run(path: str, name: str, scope: "dict[str, object]") -> bytes:
     """Returns the answer for init. SystemExit passes through, and ends the session."""
+    with open(path, "rb") as code:
+        source = code.read()
     try:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
+            os.close(os.open(path + ".0", os.O_WRONLY))
             value = evaluate(source, name, scope)
         finally:
             signal.signal(signal.SIGINT, lambda *_: None)
@@ -87,9 +96,7 @@ def serve() -> None:
             known_epoch = epoch
         redirect(path + ".1", 1)
         redirect(path + ".2", 2)
-        with open(path, "rb") as code:
-            source = code.read()
-        answer = run(source, f"<command {number}>", vars(main))
+        answer = run(path, f"<command {number}>", vars(main))
         redirect(os.devnull, 1)
         redirect(os.devnull, 2)
         if os.getpid() != process:

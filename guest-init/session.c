@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "foreground.h"
 #include "interpreters.h"
 #include "text_file.h"
-#include "tree.h"
 
 struct session {
     uint32_t language;
@@ -24,6 +25,9 @@ struct session {
 
     /* Of the running job. */
     char id[20];
+    struct pids background;
+    struct watch uptake; /* closed once the session has taken the job up */
+    sigset_t held;       /* the signals that wait for that */
     struct watch status;
     struct byte_queue answer;
 
@@ -44,7 +48,7 @@ static int open_fifo(const struct session *session, int number)
 {
     char name[32];
     snprintf(name, sizeof(name), "%s.%d", session->id, number);
-    if (mkfifoat(spool, name, 0622) < 0)
+    if (mkfifoat(spool, name, 0666) < 0)
         return -1;
     return openat(spool, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
@@ -57,6 +61,7 @@ static int fill_spool(struct session *session, struct job *job)
         return -1;
     snprintf(session->id, sizeof(session->id), "%" PRIx64, id);
     if (text_write(spool, session->id, job->command.code) < 0 ||
+        (session->uptake.fd = open_fifo(session, 0)) < 0 ||
         (job->outputs[0].watch.fd = open_fifo(session, 1)) < 0 ||
         (job->outputs[1].watch.fd = open_fifo(session, 2)) < 0)
         return -1;
@@ -66,11 +71,15 @@ static int fill_spool(struct session *session, struct job *job)
 static void clear_spool(struct session *session)
 {
     unlinkat(spool, session->id, 0);
-    for (int number = 1; number <= 3; number++) {
+    for (int number = 0; number <= 3; number++) {
         char name[32];
         snprintf(name, sizeof(name), "%s.%d", session->id, number);
         unlinkat(spool, name, 0);
     }
+    free(session->background.each);
+    session->background = (struct pids){0};
+    watch_close(&session->uptake);
+    sigemptyset(&session->held);
     watch_close(&session->status);
     queue_free(&session->answer);
 }
@@ -96,15 +105,14 @@ static int start_process(struct session *session, const struct command *command)
     return result;
 }
 
-/* If the session has just died, the line goes nowhere, and its death ends the job. */
 static int begin(struct session *session, struct job *job)
 {
     if (fill_spool(session, job) < 0 ||
         (!session->process.pid && start_process(session, &job->command) < 0))
         return -1;
-    char line[INTERPRETER_LINE_MAX];
-    interpreter_line(session->language, session->id, current_epoch(), line);
-    write_fully(session->commands, line, strlen(line));
+    session->background = foreground_list_others(&session->process);
+    interpreter_run(session->language, session->commands, session->id, current_epoch());
+    watch_for(&session->uptake, EPOLLIN);
     watch_for(&session->status, EPOLLIN);
     job_begin(job, &session->process);
     return 0;
@@ -137,6 +145,28 @@ static void end_running_job(struct session *session, struct verdict *verdict,
     advance(session);
 }
 
+void session_signal(struct session *session, int signal)
+{
+    if (session->uptake.fd >= 0) {
+        sigaddset(&session->held, signal);
+    } else {
+        foreground_signal(&session->process, session->background, signal);
+        interpreter_remind(session->language, session->commands, session->id);
+    }
+}
+
+/* The reminder is for a command that interrupts itself. */
+static void on_uptake(struct watch *uptake)
+{
+    struct session *session = CONTAINER(uptake, struct session, uptake);
+    watch_close(uptake);
+    interpreter_remind(session->language, session->commands, session->id);
+    for (int signal = 1; signal < NSIG; signal++) {
+        if (sigismember(&session->held, signal) == 1)
+            session_signal(session, signal);
+    }
+}
+
 static void on_status(struct watch *status)
 {
     struct session *session = CONTAINER(status, struct session, status);
@@ -155,6 +185,8 @@ static void on_status(struct watch *status)
         *back = '\0';
         char *start = (char *)queue_front(answer), *end;
         verdict.code = strtoul(start, &end, 10) & 0xff;
+        if (end == start)
+            verdict.code = 128 + SIGINT; /* nothing else cuts a report short */
         has_value = strncmp(end, "\n=", 2) == 0;
         if (has_value)
             queue_drop(answer, end + 2 - start);
@@ -183,6 +215,7 @@ static struct session *find_or_make(uint32_t language, const char *name)
     }
     session->language = language;
     session->process.ended = on_session_end;
+    session->uptake = (struct watch){.fd = -1, .ready = on_uptake};
     session->status = (struct watch){.fd = -1, .ready = on_status};
     session->next = sessions;
     return sessions = session;

@@ -64,6 +64,13 @@ void output_finish(struct output *output, struct channel *channel)
     watch_close(source);
 }
 
+void input_add(struct input *input, const uint8_t *data, size_t size)
+{
+    queue_append(&input->waiting, data, size);
+    if (size > 0)
+        input->within_line = data[size - 1] != '\n' && data[size - 1] != '\r';
+}
+
 /* Once the command has closed its stdin, no more credit is given, and so no more is sent. */
 void input_pump(struct input *input, struct channel *channel)
 {

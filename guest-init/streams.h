@@ -25,8 +25,11 @@ struct input {
     struct watch watch;
     struct byte_queue waiting; /* the library's credit bounds it */
     uint32_t uncredited;
+    bool within_line; /* the latest byte did not end one */
     bool ended;
 };
+
+void input_add(struct input *input, const uint8_t *data, size_t size);
 
 /* Writes what the command will take, and closes its stdin once that has ended. */
 void input_pump(struct input *input, struct channel *channel);
