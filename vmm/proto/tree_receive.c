@@ -98,6 +98,10 @@ static int receive_leaf(struct receiver *receiver, int directory, const char *na
         error = error ? error : set_mode_and_time(receiver, file, entry);
         if (close(file) < 0 && !error)
             error = fail_here(receiver);
+    } else {
+        struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, modified_time(entry)};
+        if (utimensat(directory, made, times, AT_SYMLINK_NOFOLLOW) < 0)
+            error = fail_here(receiver);
     }
     if (!error && made != name && renameat(directory, made, directory, name) < 0)
         error = fail_here(receiver);
@@ -186,6 +190,18 @@ static int receive_top_file(struct receiver *receiver, const char *path, const c
     return receive_file_in(receiver, parent, slash + 1, entry);
 }
 
+/* The kernel would follow a link that is spelled with a final "/" or "/.". */
+static bool names_a_link(const char *path)
+{
+    char bare[PATH_MAX];
+    size_t length = strlen(path);
+    while (length > 1 && (path[length - 1] == '/' || memcmp(path + length - 2, "/.", 2) == 0))
+        length--;
+    snprintf(bare, sizeof(bare), "%.*s", (int)length, path);
+    struct stat status;
+    return lstat(bare, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
 int tree_receive(struct channel *channel, const char *path, const char *name,
                  struct tree_rules rules, struct outcome *outcome)
 {
@@ -201,8 +217,7 @@ int tree_receive(struct channel *channel, const char *path, const char *name,
         return -EPROTO;
 
     /* An earlier tree may have planted the link. */
-    struct stat status;
-    if (rules.hostile && lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+    if (rules.hostile && names_a_link(path))
         return trail_fail(&receiver.trail, ELOOP, "it is a symbolic link; name its target instead");
     if (make_parents(path, 0755) < 0)
         return fail_here(&receiver);
