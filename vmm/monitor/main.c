@@ -18,6 +18,10 @@ static int prepare_process(void)
         return fail_errno("cannot turn off huge pages");
     prctl(PR_SET_NAME, "mayfly-vmm", 0, 0, 0);
 
+    /* Nothing is ever printed, so these would only be something more to aim a call at. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        close(fd);
+
     /* Both have an errno that says as much. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

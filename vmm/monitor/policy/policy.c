@@ -1,7 +1,8 @@
 /*
  * Every system call that the monitor may make once the guest runs. Anything else kills it.
  *
- * Nothing here takes a path, makes a descriptor, a thread or a mapping, or changes a protection.
+ * Nothing here takes a path, makes a socket, a thread or a mapping, or changes a protection. The
+ * only new descriptors are those that the library sends.
  */
 #include "policy.h"
 
@@ -32,7 +33,8 @@ const struct rule policy[] = {
     {BOTH,    "shutdown",    ANY,                          "pass on a half-close"},
     {BOTH,    "close",       "not the lifeline", {{0, SCMP_CMP_LT, DESCRIPTOR_LIMIT, 0}},
                                                            "end a stream"},
-    {CONTROL, "epoll_pwait", WHERE(4, 0),                  "wait for streams and requests"},
+    {CONTROL, "epoll_pwait", "no signal mask", {{4, SCMP_CMP_EQ, 0, 0}},
+                                                           "wait for streams and requests"},
     {CONTROL, "epoll_ctl",   WHERE(1, EPOLL_CTL_ADD),      "watch a new stream"},
     {BOTH,    "epoll_ctl",   WHERE(1, EPOLL_CTL_MOD),      "wait for a full stream to drain"},
 
