@@ -4,12 +4,14 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 
 #include "descriptors.h"
@@ -41,14 +43,23 @@ static int write_text(int directory, const char *name, const char *text)
     return file < 0 || write(file, text, strlen(text)) < 0 ? -1 : 0;
 }
 
-static bool offers_controllers(const char *parent)
+/* Turns the controllers on for its children, if they are not. Returns NULL, or what is wrong. */
+static const char *prepare_parent(const char *parent)
 {
-    char offered[200];
-    read_text(parent, "cgroup.subtree_control", offered, sizeof(offered));
-    if (strstr(offered, "cpu ") && strstr(offered, "memory") && strstr(offered, "pids"))
-        return access(parent, W_OK) == 0;
-    SCOPED int directory = open(parent, O_PATH | O_CLOEXEC);
-    return write_text(directory, "cgroup.subtree_control", "+cpu +memory +pids") == 0;
+    struct statfs system;
+    SCOPED int directory = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0 || fstatfs(directory, &system) < 0 || system.f_type != CGROUP2_SUPER_MAGIC)
+        return "is not the directory of a cgroup (v2)";
+    if (access(parent, W_OK) < 0)
+        return "you may not write to";
+
+    char enabled[200];
+    read_text(parent, "cgroup.subtree_control", enabled, sizeof(enabled));
+    if ((strstr(enabled, "cpu ") && strstr(enabled, "memory") && strstr(enabled, "pids")) ||
+        write_text(directory, "cgroup.subtree_control", "+cpu +memory +pids") == 0)
+        return NULL;
+    return errno == EBUSY ? "has processes of its own; move them to a child of it"
+                          : "has not been delegated the cpu, memory and pids controllers";
 }
 
 /* systemd marks what it delegates. Nothing else is ours to rearrange, though root could. */
@@ -65,12 +76,10 @@ int host_cgroup_find_parent(char parent[PATH_MAX])
     const char *named = secure_getenv("MAYFLY_CGROUP");
     if (named && *named) {
         int error = path_format(parent, "%s", named);
-        if (error || offers_controllers(parent))
-            return error ? error : 1;
-        return fail(EPERM,
-                    "MAYFLY_CGROUP is %s, which must be a cgroup of yours with no processes and "
-                    "with the cpu, memory and pids controllers",
-                    named);
+        if (error)
+            return error;
+        const char *fault = prepare_parent(parent);
+        return fault ? fail(EPERM, "MAYFLY_CGROUP is %s, which %s", named, fault) : 1;
     }
 
     char membership[PATH_MAX];
@@ -80,7 +89,7 @@ int host_cgroup_find_parent(char parent[PATH_MAX])
         own[strcspn(own, "\n")] = '\0';
         *strrchr(own, '/') = '\0';
         if (path_format(parent, HIERARCHY "%s", own + strlen("0::")) == 0 && is_delegated(parent) &&
-            offers_controllers(parent))
+            !prepare_parent(parent))
             return 1;
     }
     error_set("no cgroup is delegated to this process, so only the guest's own size limits a "
@@ -114,23 +123,35 @@ static int set_limits(int directory, uint32_t cpus, uint64_t memory_bytes)
     return write_text(directory, "pids.max", tasks);
 }
 
+/* Process IDs come round again, and repeat across containers, so a name may be another's. */
+static int make_child(const char *parent, char path[PATH_MAX])
+{
+    static atomic_uint made;
+    for (;;) {
+        unsigned number = made++;
+        if (number == 0)
+            sweep(parent);
+        int error = path_format(path, "%s/mayfly-%d-%u", parent, getpid(), number);
+        if (error || mkdir(path, 0755) == 0)
+            return error;
+        if (errno != EEXIST)
+            return fail_errno("cannot make the cgroup %s", path);
+        if (rmdir(path) == 0 && mkdir(path, 0755) == 0)
+            return 0;
+    }
+}
+
 int host_cgroup_create(struct host_cgroup *cgroup, uint32_t cpus, uint64_t memory_bytes,
                        int *directory)
 {
-    static atomic_uint made;
     char parent[PATH_MAX], path[PATH_MAX];
     int found = host_cgroup_find_parent(parent);
     if (found <= 0)
         return found;
-    unsigned number = made++;
-    if (number == 0)
-        sweep(parent);
-
-    int error = path_format(path, "%s/mayfly-%d-%u", parent, getpid(), number);
+    int error = make_child(parent, path);
     if (error)
         return error;
-    if (!(cgroup->path = strdup(path)) || (mkdir(path, 0755) < 0 && errno != EEXIST) ||
-        (*directory = open(path, O_RDONLY | O_CLOEXEC)) < 0 ||
+    if (!(cgroup->path = strdup(path)) || (*directory = open(path, O_RDONLY | O_CLOEXEC)) < 0 ||
         set_limits(*directory, cpus, memory_bytes) < 0)
         return fail_errno("cannot make the cgroup %s", path);
     return 0;

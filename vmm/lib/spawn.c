@@ -110,7 +110,13 @@ int spawn(const struct spawn *what)
     if (pid > 0)
         spawn_end(process);
     errno = cause;
-    return fail_errno("cannot start %s", what->path);
+    if (pid < 0 && what->cgroup >= 0 && cause == EACCES)
+        return fail(EACCES,
+                    "cannot start %s in its cgroup; only a process that is itself within "
+                    "the delegated cgroup may",
+                    what->path);
+    return fail_errno("cannot start %s%s", what->path,
+                      pid < 0 && what->cgroup >= 0 ? " in its cgroup" : "");
 }
 
 void spawn_end(int process)
