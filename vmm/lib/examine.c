@@ -8,8 +8,10 @@
 #include "disks.h"
 #include "paths.h"
 #include "sandbox.h"
+#include "spawn.h"
 
 #define LEAST_FREE_BYTES (UINT64_C(256) << 20)
+#define JAIL_TIMEOUT_MS  60000
 
 /* Each check words its finding as a message, whether good or bad, and returns whether it is good.
  */
@@ -21,6 +23,7 @@ struct trial {
     bool made;
     int error;
     uint32_t layers;
+    bool emulated;
     char message[ERROR_MAX];
 };
 
@@ -32,6 +35,7 @@ static bool try_sandbox(struct trial *trial)
         trial->made = true;
         trial->error = mayfly_create(&options, &sandbox);
         trial->layers = trial->error ? 0 : sandbox->monitor.layers;
+        trial->emulated = !trial->error && sandbox->shape.accel == MAYFLY_ACCEL_EMULATED;
         snprintf(trial->message, sizeof(trial->message), "%s", mayfly_error());
         mayfly_destroy(sandbox);
     }
@@ -64,18 +68,58 @@ static bool check_parts(struct trial *trial)
            path_in_place(MAYFLY_INSTALLED, NULL, path) == 0 && good("installed in %s", path);
 }
 
+/* Where the emulated host's launcher will look. */
+static bool find_program(const char *name, char path[PATH_MAX])
+{
+    return (path_format(path, "/usr/local/bin/%s", name) == 0 && access(path, X_OK) == 0) ||
+           (path_format(path, "/usr/bin/%s", name) == 0 && access(path, X_OK) == 0);
+}
+
+/* Bubblewrap may be installed and still be refused its namespaces. */
+static bool can_jail(const char *qemu)
+{
+    char bwrap[PATH_MAX], said[200];
+    if (!find_program("bwrap", bwrap))
+        return bad("QEMU would run outside a jail; install bubblewrap");
+    const char *argv[] = {bwrap, "--unshare-all", "--ro-bind", "/", "/", qemu, "-version", NULL};
+    if (spawn_and_wait(argv, -1, JAIL_TIMEOUT_MS, said, sizeof(said)))
+        return false;
+    return strncmp(said, "QEMU", strlen("QEMU")) == 0 ||
+           bad("QEMU would run outside a jail (%s); let bubblewrap create user namespaces", said);
+}
+
+/* One that is running keeps the jail that it started with, and its log has any warning. */
+static bool no_daemon_warned(void)
+{
+    char runtime[PATH_MAX], path[PATH_MAX];
+    if (path_of_runtime(runtime) || path_format(path, "%s/emuhost.sock", runtime))
+        return false;
+    if (access(path, F_OK) < 0)
+        return true;
+    FILE *log = path_format(path, "%s/emuhost.log", runtime) ? NULL : fopen(path, "re");
+    if (!log)
+        return bad("an emulated host is running, and its log cannot be read: %s", path);
+
+    bool warned = false;
+    for (char line[ERROR_MAX]; !warned && fgets(line, sizeof(line), log);)
+        warned = strstr(line, "confines QEMU");
+    fclose(log);
+    return !warned || bad("the emulated host that is running has QEMU outside a jail; end it with "
+                          "`mayfly-emuhost --stop %s`",
+                          runtime);
+}
+
 static bool check_emulator(struct trial *trial)
 {
     (void)trial;
+    char qemu[PATH_MAX];
     if (!has_parts(
             (const char *[]){"mayfly-emuhost", "emuhost-vmlinux", "emuhost-initramfs", NULL}))
         return false;
-    if (access("/usr/bin/qemu-system-x86_64", X_OK) < 0 &&
-        access("/usr/local/bin/qemu-system-x86_64", X_OK) < 0)
+    if (!find_program("qemu-system-x86_64", qemu))
         return bad("there is no QEMU to fall back on; install qemu-system-x86");
-    if (access("/usr/bin/bwrap", X_OK) < 0 && access("/usr/local/bin/bwrap", X_OK) < 0)
-        return bad("QEMU would run outside a jail; install bubblewrap");
-    return good("the emulated host is there to fall back on; it is slow, and no security boundary");
+    return can_jail(qemu) && no_daemon_warned() &&
+           good("the emulated host is there to fall back on; it is slow, and no security boundary");
 }
 
 static bool check_image(struct trial *trial)
@@ -103,9 +147,15 @@ static bool check_cache(struct trial *trial)
     return good("%s has %llu MiB free", path, free_bytes >> 20);
 }
 
+/* Layers that were found on the emulated host say nothing about this one. */
+static const char *where(const struct trial *trial)
+{
+    return trial->emulated ? ", on the emulated host" : "";
+}
+
 static bool check_seccomp(struct trial *trial)
 {
-    return try_sandbox(trial) && good("a monitor started under its filters");
+    return try_sandbox(trial) && good("a monitor started under its filters%s", where(trial));
 }
 
 static bool check_namespaces(struct trial *trial)
@@ -113,9 +163,10 @@ static bool check_namespaces(struct trial *trial)
     if (!try_sandbox(trial))
         return false;
     if (trial->layers & JAIL_NAMESPACES)
-        return good("monitors get an empty root, in namespaces of their own");
-    return bad("monitors share the host's; allow user namespaces (see the sysctls "
-               "user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns)");
+        return good("monitors get an empty root, in namespaces of their own%s", where(trial));
+    return bad(
+        "monitors keep the host's root; allow user namespaces and mounts in them (see the sysctls "
+        "user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns)");
 }
 
 static bool check_landlock(struct trial *trial)
@@ -123,14 +174,17 @@ static bool check_landlock(struct trial *trial)
     if (!try_sandbox(trial))
         return false;
     if (trial->layers & JAIL_LANDLOCK)
-        return good("monitors are denied every path");
+        return good("monitors are denied every path%s", where(trial));
     return bad("monitors run without it; use Linux 5.13 or later, with landlock in its lsm= list");
 }
 
 static bool check_cgroup(struct trial *trial)
 {
-    (void)trial;
     char parent[PATH_MAX];
+    if (!try_sandbox(trial))
+        return false;
+    if (trial->emulated)
+        return bad("monitors on the emulated host get none, and share its CPUs and memory");
     return host_cgroup_find_parent(parent) > 0 && good("each monitor gets one in %s", parent);
 }
 
