@@ -70,7 +70,7 @@ library_files() {
     local object facing=()
     for object; do
         if [[ $object == */proto/* ]] ||
-            grep -qE ' (recv|get_[a-z_]+|[a-z_]+_receive)$' <<<"$(nm --undefined-only "$object")"; then
+            grep -qE ' (recv|recvmsg|get_[a-z_]+|[a-z_]+_receive)$' <<<"$(nm --undefined-only "$object")"; then
             facing+=("$object")
         fi
     done
