@@ -70,7 +70,7 @@ static bool enter_namespaces(void)
            syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0;
 }
 
-/* A ruleset that handles every right that this kernel knows, and grants none. */
+/* A ruleset that handles every right that both we and this kernel know, and grants none. */
 static bool enter_landlock(void)
 {
     static const struct {
