@@ -23,7 +23,7 @@ LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv
 MAKEFLAGS += --no-print-directory --no-builtin-rules
 
 include tools/setup/toolchain.mk
-include virtio/build.mk vmm/proto/build.mk
+include virtio/build.mk vmm/proto/build.mk vmm/rules/build.mk
 include kernel-config/build.mk vmm/monitor/build.mk vmm/lib/build.mk guest-init/build.mk
 include $(wildcard tools/*/build.mk tests/*/build.mk)
 include tools/setup/lint.mk

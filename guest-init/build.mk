@@ -1,8 +1,8 @@
 # The guest's PID 1, and the initramfs that holds it and nothing else.
 
 INIT := $(BUILD)/guest/init
-INIT_SOURCES := $(wildcard guest-init/*.c) $(filter-out %/control.c,$(PROTO_SOURCES))
-FLAGS_guest-init := -Ivmm/proto -I$(GENERATED)
+INIT_SOURCES := $(wildcard guest-init/*.c) $(PROTO_SOURCES) $(RULES_SOURCES)
+FLAGS_guest-init := -Ivmm/proto -Ivmm/rules -I$(GENERATED)
 
 PACKAGES += cpio
 PRODUCTS += $(LIBEXEC)/initramfs

@@ -3,16 +3,16 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include <linux/vm_sockets.h>
-
 #include "files.h"
+#include "host.h"
 #include "job.h"
+#include "network.h"
 #include "system.h"
+#include "tunnel.h"
 
-#define BACKLOG 256
+#define DELIVERY_CHECK_US 2000
 
 static struct connection *connections;
 static uint64_t epoch;
@@ -25,8 +25,27 @@ uint64_t current_epoch(void)
 
 void connection_flush(struct connection *connection)
 {
-    bool blocked = channel_try_flush(&connection->channel) == -EAGAIN;
+    bool blocked = connection->hold.fd < 0 && channel_try_flush(&connection->channel) == -EAGAIN;
     watch_for(&connection->watch, EPOLLIN | (blocked ? EPOLLOUT : 0));
+}
+
+static void check_delivery(struct watch *hold)
+{
+    struct connection *connection = CONTAINER(hold, struct connection, hold);
+    int64_t now = monotonic_us();
+    if (now < connection->held_until_us && tunnels_are_delivering(connection->held_for_us))
+        watch_clock(hold, now + DELIVERY_CHECK_US);
+    else
+        watch_close(hold);
+    connection_flush(connection);
+}
+
+void connection_flush_after_network(struct connection *connection, int64_t since_us,
+                                    int64_t until_us)
+{
+    connection->held_for_us = since_us;
+    connection->held_until_us = until_us;
+    check_delivery(&connection->hold);
 }
 
 /*
@@ -46,6 +65,7 @@ static void close_connection(struct connection *connection)
         cgroups_freeze(false);
     if (freezes == 0)
         jobs_kill_abandoned(epoch);
+    watch_close(&connection->hold);
     watch_for(&connection->watch, 0);
     channel_close(&connection->channel);
     free(connection);
@@ -58,6 +78,7 @@ static bool become_new_clone(const struct hello *hello)
         return false;
     epoch = hello->epoch;
     files_stop_workers();
+    network_disconnect();
     for (struct connection *old = connections, *next; old; old = next) {
         next = old->next;
         if (old->epoch)
@@ -88,6 +109,9 @@ static bool take_request(struct connection *connection, const struct frame *fram
         connection->freezing = true;
         if (freezes++ == 0 && cgroups_freeze(true) < 0)
             outcome_fail(&outcome, errno, "cannot freeze the sandbox", NULL);
+        break;
+    case FRAME_NETWORK:
+        network_enable(frame->body, &outcome);
         break;
     case FRAME_COMMAND:
         return job_create(connection, frame->body);
@@ -133,19 +157,17 @@ static void serve(struct watch *watch)
 
 static void accept_connection(struct watch *listener)
 {
-    struct sockaddr_vm peer = {0};
-    socklen_t size = sizeof(peer);
-    int socket = accept4(listener->fd, (struct sockaddr *)&peer, &size, SOCK_CLOEXEC);
+    int socket = host_accept(listener, 0);
     if (socket < 0)
         return;
     struct connection *connection = calloc(1, sizeof(*connection));
-    if (!connection || peer.svm_cid != VMADDR_CID_HOST) {
-        free(connection);
+    if (!connection) {
         close(socket);
         return;
     }
     channel_init(&connection->channel, socket, COMMAND_MAX, PATIENCE_UNLIMITED);
     connection->watch = (struct watch){.fd = socket, .ready = serve};
+    connection->hold = (struct watch){.fd = -1, .ready = check_delivery};
     connection->next = connections;
     connections = connection;
     serve(&connection->watch);
@@ -154,15 +176,5 @@ static void accept_connection(struct watch *listener)
 int connections_listen(void)
 {
     static struct watch listener = {.ready = accept_connection};
-    struct sockaddr_vm address = {
-        .svm_family = AF_VSOCK,
-        .svm_cid = VMADDR_CID_ANY,
-        .svm_port = INIT_PORT,
-    };
-    listener.fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener.fd < 0 || bind(listener.fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        listen(listener.fd, BACKLOG) < 0)
-        return -1;
-    watch_for(&listener, EPOLLIN);
-    return 0;
+    return host_listen(&listener, INIT_PORT);
 }

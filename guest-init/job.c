@@ -12,6 +12,7 @@
 
 #define NEVER                 INT64_MAX
 #define SHORTEST_CPU_CHECK_US 10000
+#define DELIVERY_PATIENCE_US  5000000
 #define INTERRUPTS            3
 #define INTERRUPT_INTERVAL_US 1000000
 
@@ -236,7 +237,9 @@ void job_end(struct job *job, struct verdict *verdict, const struct byte_queue *
             channel_put(channel, FRAME_VALUE, queue_front(value), value->size);
         put_verdict(channel, verdict);
         job->connection->job = NULL;
-        connection_flush(job->connection);
+        int64_t latest = monotonic_us() + DELIVERY_PATIENCE_US;
+        connection_flush_after_network(job->connection, job->arrived_us,
+                                       latest < deadline_us(job) ? latest : deadline_us(job));
     }
     free_job(job);
 }

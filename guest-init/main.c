@@ -3,13 +3,12 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include <linux/vm_sockets.h>
-
+#include "host.h"
+#include "network.h"
 #include "privilege.h"
 #include "session.h"
 #include "system.h"
@@ -40,23 +39,18 @@ static int prepare(struct outcome *outcome)
         (error = cgroups_prepare(mounts.cgroups, outcome)) || (error = privilege_bound(outcome)))
         return error;
     sessions_prepare(mounts.spool);
-    if (loop_create() < 0 || processes_prepare() < 0 || connections_listen() < 0)
+    if (loop_create() < 0 || processes_prepare() < 0 || connections_listen() < 0 ||
+        network_listen() < 0)
         return outcome_fail(outcome, errno, "cannot listen for the host", NULL);
     return 0;
 }
 
 static int announce(const struct outcome *outcome)
 {
-    struct sockaddr_vm host = {
-        .svm_family = AF_VSOCK,
-        .svm_cid = VMADDR_CID_HOST,
-        .svm_port = READY_PORT,
-    };
     struct channel channel;
-    channel_init(&channel, socket(AF_VSOCK, SOCK_STREAM, 0), 0, PATIENCE_UNLIMITED);
-    int error = connect(channel.socket, (struct sockaddr *)&host, sizeof(host));
+    channel_init(&channel, host_call(READY_PORT), 0, PATIENCE_UNLIMITED);
     put_done(&channel, outcome);
-    error = error ? error : channel_flush(&channel);
+    int error = channel_flush(&channel);
     channel_close(&channel);
     return error;
 }

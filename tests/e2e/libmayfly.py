@@ -28,7 +28,7 @@ def structure(**fields):
 
 # fmt: off
 Options = structure(size=size_t, image=text, snapshot=text, memory_bytes=u64, disk_bytes=u64,
-                    cpus=u32, accel=c.c_int, cold=c.c_bool)
+                    cpus=u32, accel=c.c_int, cold=c.c_bool, allow=texts)
 Ulimit = structure(resource=c.c_int, soft=u64, hard=u64)
 Command = structure(size=size_t, language=c.c_int, argv=texts, code=text, session=text, env=texts,
                     directory=text, user=text, timeout_ms=u64, cpu_time_ms=u64, memory_bytes=u64,
@@ -36,9 +36,12 @@ Command = structure(size=size_t, language=c.c_int, argv=texts, code=text, sessio
                     input=text, input_size=size_t, open_stdin=c.c_bool, terminal=c.c_bool,
                     rows=u16, columns=u16)
 Output = structure(data=pointer, size=size_t, total_bytes=u64, truncated=c.c_bool)
+Connection = structure(next=pointer, destination=text, address=text, verdict=text, reason=text,
+                       bytes_sent=u64, bytes_received=u64)
 Result = structure(status=c.c_int, exit_code=c.c_int, signal=c.c_int, out=Output, err=Output,
                    wall_ms=u64, cpu_ms=u64, peak_memory_bytes=u64, isolation=text, message=text,
-                   console=text, value=text, session_ended=c.c_bool)
+                   console=text, value=text, session_ended=c.c_bool, connections=pointer,
+                   connections_dropped=u64)
 Event = structure(type=c.c_int, data=pointer, size=size_t, result=c.POINTER(Result))
 Entry = structure(name=text, link_target=text, mode=u32, uid=u32, gid=u32, size=u64,
                   modified_ns=c.c_int64)
@@ -97,6 +100,10 @@ def result_from_c(record):
         setattr(result, name, c.string_at(stream.data, stream.size))
         setattr(result, name + "_bytes", stream.total_bytes)
         setattr(result, name + "_truncated", stream.truncated)
+    result.connections, address = [], record.connections
+    while address:
+        result.connections.append(from_c(Connection.from_address(address)))
+        address = result.connections[-1].next
     return result
 
 

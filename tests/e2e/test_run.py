@@ -28,6 +28,8 @@ def test_the_json_result_has_the_documented_shape(isolation):
         "isolation": isolation,
         "message": None,
         "console": None,
+        "connections": [],
+        "connections_dropped": 0,
     }
     assert all(isinstance(value, int) and value >= 0 for value in measured.values())
     assert measured["peak_memory_bytes"] > 0

@@ -202,6 +202,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(receiver.in.capacity <= 4 * FRAME_MAX);
 
     channel_close(&receiver);
-    result_free_strings(&transcript.result);
+    result_free_parts(&transcript.result);
     return 0;
 }

@@ -9,7 +9,7 @@ static const struct mayfly_result *const result = &transcript.result;
 
 static void start(struct transcript limits)
 {
-    result_free_strings(&transcript.result);
+    result_free_parts(&transcript.result);
     transcript = limits;
 }
 

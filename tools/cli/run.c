@@ -43,8 +43,23 @@ static void warn_of_emulation(void *context, const struct mayfly_finding *kvm)
             kvm->detail);
 }
 
-static int create(struct mayfly_options *options, mayfly_sandbox **sandbox)
+static int publish(mayfly_sandbox *sandbox, const char *text)
 {
+    struct publication wanted;
+    parse_publication(text, &wanted);
+    int port = mayfly_publish(sandbox, *wanted.host_address ? wanted.host_address : NULL,
+                              wanted.host_port, wanted.guest_port);
+    if (port < 0)
+        return say("-p %s: %s", text, mayfly_error());
+    if (wanted.host_port == 0)
+        say("the guest's port %u is the host's port %d", wanted.guest_port, port);
+    return 0;
+}
+
+static int create(struct sandbox_settings *settings, mayfly_sandbox **sandbox)
+{
+    struct mayfly_options *options = &settings->options;
+    options->allow = settings->allowed.items;
     const char *named = getenv("MAYFLY_ACCEL");
     if (options->accel == MAYFLY_ACCEL_DEFAULT) {
         const char *expected = parse_accel(named && *named ? named : "auto", &options->accel);
@@ -60,7 +75,9 @@ static int create(struct mayfly_options *options, mayfly_sandbox **sandbox)
         return say("%s", mayfly_error());
     if (options->accel == MAYFLY_ACCEL_AUTO)
         mayfly_examine("kvm", warn_of_emulation, NULL);
-    return 0;
+    for (size_t i = 0; i < settings->published.count && !status; i++)
+        status = publish(*sandbox, settings->published.items[i]);
+    return status;
 }
 
 /* --- Copies. Any further colons are the host path's. A relative guest path starts at -w. --- */
@@ -93,8 +110,26 @@ static int copy_all(mayfly_sandbox *sandbox, const struct run *run, bool inward)
 
 /* --- The result --- */
 
+/* The program saw only "connection refused". Each destination is explained once. */
+static void explain_connections(const struct mayfly_connection *first)
+{
+    unsigned said = 0;
+    for (const struct mayfly_connection *each = first; each && said < 10; each = each->next) {
+        const struct mayfly_connection *earliest = first;
+        while (earliest != each &&
+               (!earliest->reason || strcmp(earliest->destination, each->destination) != 0))
+            earliest = earliest->next;
+        if (each->reason && earliest == each) {
+            say("a connection to %s %s%s: %s", each->destination,
+                strcmp(each->verdict, "refused") == 0 ? "was " : "", each->verdict, each->reason);
+            said++;
+        }
+    }
+}
+
 static void explain(const struct mayfly_result *result)
 {
+    explain_connections(result->connections);
     if (result->out.truncated)
         say("stdout was cut short by --max-output; it had %" PRIu64 " bytes",
             result->out.total_bytes);
@@ -146,7 +181,7 @@ int command_run(char **argv)
     struct attachment attachment = {0};
     if (status < 0) {
         command_settle(&run.command, argv);
-        status = *argv ? create(&run.sandbox.options, &sandbox)
+        status = *argv ? create(&run.sandbox, &sandbox)
                        : say("name a command to run, as in `mayfly run -- echo hello`");
     }
     if (!status)

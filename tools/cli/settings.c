@@ -28,6 +28,12 @@ static const char *take_accel(const char *value, void *field)
     return parse_accel(value, field);
 }
 
+static const char *take_publication(const char *value, void *field)
+{
+    const char *expected = parse_publication(value, &(struct publication){0});
+    return expected ? expected : take_strings(value, field);
+}
+
 static const char *take_pids(const char *value, void *field)
 {
     uint32_t *pids = field;
@@ -76,6 +82,8 @@ const struct flag sandbox_flags[] = {
     {0,   "cpus",     "N",    take_cpus,   SANDBOX(options.cpus),         "Processors (1)"},
     {'m', "memory",   "SIZE", take_memory, SANDBOX(options.memory_bytes), "Memory (512M)"},
     {0,   "disk",     "SIZE", take_size,   SANDBOX(options.disk_bytes),   "Keep written files on a scratch disk"},
+    {0,   "allow",    "RULE", take_strings, SANDBOX(allowed),             "Allow TCP to a NAME, *.SUFFIX, ADDRESS, CIDR or public, [:PORTS]"},
+    {'p', "publish",  "HOST:GUEST", take_publication, SANDBOX(published), "Carry a port of the host's loopback to one of the guest's"},
     {0,   "cold",     NULL,   take_switch, SANDBOX(options.cold),         "Boot, instead of cloning a template"},
     {0,   "accel",    "KIND", take_accel,  SANDBOX(options.accel),        "auto, kvm or emulated ($MAYFLY_ACCEL, or auto)"},
     {0},

@@ -10,6 +10,8 @@
 
 struct sandbox_settings {
     struct mayfly_options options;
+    struct strings allowed;
+    struct strings published; /* each as parse_publication() takes it */
 };
 
 struct command_settings {

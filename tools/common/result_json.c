@@ -83,6 +83,19 @@ static void set_output(json_t *object, const char *name, const struct mayfly_out
     json_object_set_new(object, key, json_boolean(output->truncated));
 }
 
+static json_t *connections_to_json(const struct mayfly_connection *each)
+{
+    json_t *list = json_array();
+    for (; each; each = each->next)
+        json_array_append_new(
+            list,
+            json_pack("{s:o, s:o, s:o, s:o, s:I, s:I}", "destination", json_text(each->destination),
+                      "address", json_text(each->address), "verdict", json_text(each->verdict),
+                      "reason", json_text(each->reason), "bytes_sent", (json_int_t)each->bytes_sent,
+                      "bytes_received", (json_int_t)each->bytes_received));
+    return list;
+}
+
 json_t *result_to_json(const struct mayfly_result *result)
 {
     static const char *const statuses[] = {
@@ -101,5 +114,8 @@ json_t *result_to_json(const struct mayfly_result *result)
     json_object_set_new(object, "isolation", json_text(result->isolation));
     json_object_set_new(object, "message", json_text(result->message));
     json_object_set_new(object, "console", json_text(result->console));
+    json_object_set_new(object, "connections", connections_to_json(result->connections));
+    json_object_set_new(object, "connections_dropped",
+                        json_integer((json_int_t)result->connections_dropped));
     return object;
 }

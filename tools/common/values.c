@@ -161,6 +161,41 @@ const char *parse_ulimit(const char *text, struct mayfly_ulimit *ulimit)
     return ulimit->soft <= ulimit->hard ? NULL : "a soft limit that is not above the hard one";
 }
 
+static bool is_port(struct span text, uint16_t *port)
+{
+    unsigned number = 0;
+    for (; text.at < text.end && isdigit((unsigned char)*text.at) && number <= UINT16_MAX;
+         text.at++)
+        number = number * 10 + (*text.at - '0');
+    *port = number;
+    return text.at == text.end && number <= UINT16_MAX;
+}
+
+/* Takes what follows the last colon, or everything, off the end. */
+static struct span take_last_field(struct span *text)
+{
+    const char *colon = memrchr(text->at, ':', text->end - text->at);
+    struct span field = trimmed(colon ? colon + 1 : text->at, text->end);
+    text->end = colon ? colon : text->at;
+    return field;
+}
+
+const char *parse_publication(const char *text, struct publication *publication)
+{
+    struct span rest = whole(text);
+    if (rest.end - rest.at > 4 && strncasecmp(rest.end - 4, "/tcp", 4) == 0)
+        rest.end -= 4;
+    bool has_ports = is_port(take_last_field(&rest), &publication->guest_port) &&
+                     is_port(take_last_field(&rest), &publication->host_port);
+    if (rest.end - rest.at > 2 && rest.at[0] == '[' && rest.end[-1] == ']')
+        rest = (struct span){rest.at + 1, rest.end - 1};
+    size_t length = rest.end - rest.at;
+    if (!has_ports || !publication->guest_port || length >= sizeof(publication->host_address))
+        return "HOSTPORT:GUESTPORT, perhaps after an address, as in 8080:80 or 0.0.0.0:8080:80";
+    *(char *)mempcpy(publication->host_address, rest.at, length) = '\0';
+    return NULL;
+}
+
 const char *parse_accel(const char *text, enum mayfly_accel *accel)
 {
     static const char *const names[] = {[MAYFLY_ACCEL_KVM] = " kvm ",

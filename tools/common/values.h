@@ -18,6 +18,14 @@ const char *parse_count(const char *text, uint32_t *count);
 /* NAME=LIMIT or NAME=SOFT:HARD, where a limit is a size, "unlimited" or -1. */
 const char *parse_ulimit(const char *text, struct mayfly_ulimit *ulimit);
 
+struct publication {
+    char host_address[48]; /* "" for the default */
+    uint16_t host_port, guest_port;
+};
+
+/* [ADDRESS:]HOSTPORT:GUESTPORT[/tcp]. The host's port may be 0 or empty, for any. */
+const char *parse_publication(const char *text, struct publication *publication);
+
 const char *parse_accel(const char *text, enum mayfly_accel *accel);
 
 #endif

@@ -49,6 +49,12 @@ struct mayfly_options {
     uint32_t cpus;         /* 0 means 1 */
     enum mayfly_accel accel;
     bool cold; /* boot, instead of cloning a template */
+
+    /*
+     * Where its programs may make TCP connections to, ending with NULL. Each is a name, "*.suffix",
+     * an address, a CIDR range or "public", and perhaps ":ports". With none, it has no network.
+     */
+    const char *const *allow;
 };
 
 /*
@@ -68,7 +74,8 @@ const char *mayfly_isolation(const mayfly_sandbox *sandbox);
 
 /*
  * Makes `count` independent copies of a sandbox, with its processes, memory and files as of one
- * instant. Makes all or none. In the copies, running execs go on in the background.
+ * instant. Makes all or none. In the copies, running execs go on in the background. They are
+ * allowed the same destinations, but have none of its connections or published ports.
  */
 int mayfly_fork(mayfly_sandbox *sandbox, size_t count, mayfly_sandbox *forks[]);
 
@@ -77,6 +84,14 @@ int mayfly_save(mayfly_sandbox *sandbox, const char *name);
 
 /* Deletes a saved snapshot. Sandboxes that were started from it run on. */
 int mayfly_forget(const char *name);
+
+/*
+ * Carries TCP connections from a port of the host's to a server on the guest's loopback, until the
+ * sandbox ends. `host_address` NULL means 127.0.0.1, and `host_port` 0 any. Returns the host's
+ * port.
+ */
+int mayfly_publish(mayfly_sandbox *sandbox, const char *host_address, uint16_t host_port,
+                   uint16_t guest_port);
 
 /* --- Commands --- */
 
@@ -142,6 +157,17 @@ struct mayfly_output {
     bool truncated;       /* some of it was over the limit, and dropped */
 };
 
+/* An attempt by the sandbox to connect to something, as the host recorded it. */
+struct mayfly_connection {
+    const struct mayfly_connection *next;
+    const char *destination; /* "HOST:PORT", as the guest asked for it */
+    const char *address;     /* what was connected to or refused; NULL if it got no address */
+    const char *verdict;     /* "allowed", "refused" or "failed" */
+    const char *reason;      /* NULL if it was allowed */
+    uint64_t bytes_sent;
+    uint64_t bytes_received;
+};
+
 struct mayfly_result {
     enum mayfly_status status;
     int exit_code; /* as a shell gives it: 128+N, 124 timeout, 125 error, 126, 127 */
@@ -156,6 +182,11 @@ struct mayfly_result {
     const char *console; /* the kernel's last lines if the guest died or hung; otherwise NULL */
     const char *value;   /* Python: repr() of the last expression; otherwise NULL */
     bool session_ended;  /* the shell or interpreter is gone; the next command starts a new one */
+
+    /* The last 256 that the sandbox began while the command ran, oldest first, and how many more.
+     */
+    const struct mayfly_connection *connections;
+    uint64_t connections_dropped;
 };
 
 /*

@@ -2,8 +2,9 @@
 
 SONAME := libmayfly.so.0
 LIBRARY := $(BUILD)/lib/libmayfly.a
-LIBRARY_SOURCES := $(wildcard vmm/lib/*.c) $(PROTO_SOURCES)
-FLAGS_vmm/lib := -Ivmm/include -Ivmm/proto -I$(GENERATED) -DMAYFLY_LIBEXEC='"$(abspath $(LIBEXEC))"'
+LIBRARY_SOURCES := $(wildcard vmm/lib/*.c) $(PROTO_SOURCES) $(RULES_SOURCES)
+FLAGS_vmm/lib := -Ivmm/include -Ivmm/proto -Ivmm/rules -I$(GENERATED) \
+	-DMAYFLY_LIBEXEC='"$(abspath $(LIBEXEC))"'
 
 PACKAGES += libxxhash-dev e2fsprogs
 PRODUCTS += $(LIBRARY) $(BUILD)/lib/libmayfly.so $(BUILD)/lib/pkgconfig/mayfly.pc \

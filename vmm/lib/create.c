@@ -44,6 +44,7 @@ static int create(const struct mayfly_options *options, mayfly_sandbox **sandbox
 {
     struct shape shape;
     int error = choose_shape(options, &shape);
+    error = error ? error : network_check_rules(options->allow);
     int accel = error ? error : accel_choose(options->accel);
     if (accel < 0)
         return accel;
@@ -54,7 +55,7 @@ static int create(const struct mayfly_options *options, mayfly_sandbox **sandbox
             options->cold)
             return fail(EINVAL, "a snapshot has its own image, CPUs, memory and disk, and cannot "
                                 "start cold");
-        return snapshot_start(options->snapshot, accel, sandbox);
+        return snapshot_start(options->snapshot, accel, options->allow, sandbox);
     }
 
     const char *image_name = options->image ? options->image : "default";
@@ -62,9 +63,10 @@ static int create(const struct mayfly_options *options, mayfly_sandbox **sandbox
     if (image < 0)
         return image;
     if (!options->cold)
-        return template_clone(&shape, image_name, image, sandbox);
-    error = sandbox_new(&shape, sandbox);
-    return error ? error : guest_boot(*sandbox, image, false);
+        error = template_clone(&shape, image_name, image, sandbox);
+    else if (!(error = sandbox_new(&shape, sandbox)))
+        error = guest_boot(*sandbox, image, false);
+    return error ? error : network_start(*sandbox, options->allow);
 }
 
 int mayfly_create(const struct mayfly_options *given, mayfly_sandbox **sandbox)

@@ -1,10 +1,13 @@
 /* A running command: moves its frames without ever blocking, and knows when to give up on it. */
+#include "exec.h"
+
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
 #include "command.h"
+#include "connections.h"
 #include "descriptors.h"
 #include "overtime.h"
 #include "sandbox.h"
@@ -20,6 +23,7 @@ struct mayfly_exec {
     struct transcript transcript;
     struct overtime overtime;
     int64_t started_us;
+    uint64_t connections_before;
 
     /* The caller's one descriptor: the socket, and an alarm for all work that is not the socket's.
      */
@@ -107,6 +111,7 @@ static int start(mayfly_exec *exec, mayfly_sandbox *sandbox, const struct mayfly
         .result.isolation = mayfly_isolation(sandbox),
     };
     exec->started_us = monotonic_us();
+    exec->connections_before = connections_mark(sandbox->network.log);
     exec->overtime = overtime_from(exec->started_us, command.timeout_ms,
                                    sandbox->shape.accel == MAYFLY_ACCEL_EMULATED);
     send_pending(exec);
@@ -142,7 +147,7 @@ void mayfly_exec_free(mayfly_exec *exec)
     close_fd(&exec->epoll);
     close_fd(&exec->alarm);
     queue_free(&exec->input);
-    result_free_strings(&exec->transcript.result);
+    result_free_parts(&exec->transcript.result);
     free(exec);
 }
 
@@ -194,6 +199,9 @@ static bool step(mayfly_exec *exec, struct mayfly_event *event)
         received = receive(exec, event, now);
         if (received < 0 && received != -EAGAIN)
             give_up(exec, received);
+        if (exec->transcript.done)
+            connections_collect(exec->request.sandbox->network.log, exec->connections_before,
+                                &exec->transcript.result);
         send_pending(exec);
     }
 
@@ -221,6 +229,13 @@ int mayfly_exec_next(mayfly_exec *exec, struct mayfly_event *event, int timeout_
         poll(&(struct pollfd){.fd = exec->epoll, .events = POLLIN}, 1,
              timeout_ms < 0 ? -1 : (int)((left + 999) / 1000));
     }
+}
+
+struct mayfly_result exec_take_result(mayfly_exec *exec)
+{
+    struct mayfly_result taken = exec->transcript.result;
+    exec->transcript.result = (struct mayfly_result){0};
+    return taken;
 }
 
 int mayfly_exec_fd(const mayfly_exec *exec)

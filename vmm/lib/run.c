@@ -1,16 +1,11 @@
 /* Runs a command to its end, and keeps what it printed. */
 #include <stdlib.h>
-#include <string.h>
 
+#include "exec.h"
 #include "sized.h"
 #include "transcript.h"
 
 #define DEFAULT_MAX_OUTPUT (16u << 20)
-
-static bool copy_string(const char **string)
-{
-    return !*string || (*string = strdup(*string));
-}
 
 /* Nothing was dropped from the queue, so its front is what was allocated. */
 static bool hand_over(struct byte_queue *collected, struct mayfly_output *output)
@@ -22,17 +17,14 @@ static bool hand_over(struct byte_queue *collected, struct mayfly_output *output
     return !collected->failed;
 }
 
-static int make_result(const struct mayfly_result *verdict, struct byte_queue collected[2],
+static int make_result(mayfly_exec *exec, struct byte_queue collected[2],
                        struct mayfly_result **out)
 {
     struct mayfly_result *result = malloc(sizeof(*result));
     if (!result)
         return fail_errno("cannot keep a result");
-    *result = *verdict;
-    int kept = copy_string(&result->message) + copy_string(&result->console) +
-               copy_string(&result->value) + hand_over(&collected[0], &result->out) +
-               hand_over(&collected[1], &result->err);
-    if (kept < 5) {
+    *result = exec_take_result(exec);
+    if (!hand_over(&collected[0], &result->out) || !hand_over(&collected[1], &result->err)) {
         mayfly_result_free(result);
         return fail(ENOMEM, "there is no memory for the command's output");
     }
@@ -60,7 +52,7 @@ int mayfly_run(mayfly_sandbox *sandbox, const struct mayfly_command *given,
     struct mayfly_event event = {0};
     while (mayfly_exec_next(exec, &event, -1) == 1 && event.type != MAYFLY_DONE)
         queue_append(&collected[event.type == MAYFLY_STDERR], event.data, event.size);
-    error = make_result(event.result, collected, result);
+    error = make_result(exec, collected, result);
     queue_free(&collected[0]);
     queue_free(&collected[1]);
     mayfly_exec_free(exec);
@@ -73,6 +65,6 @@ void mayfly_result_free(struct mayfly_result *result)
         return;
     free((char *)result->out.data);
     free((char *)result->err.data);
-    result_free_strings(result);
+    result_free_parts(result);
     free(result);
 }

@@ -18,6 +18,7 @@ int sandbox_new(const struct shape *shape, mayfly_sandbox **sandbox)
         return fail_errno("cannot make a sandbox");
     **sandbox = (mayfly_sandbox){
         .shape = *shape,
+        .network = NETWORK_NONE,
         .image = -1,
         .disk = -1,
         .ancestor = -1,
@@ -31,6 +32,7 @@ static void release(mayfly_sandbox *sandbox)
 {
     if (--sandbox->references > 0)
         return;
+    network_free(&sandbox->network);
     monitor_free(&sandbox->monitor);
     free(sandbox);
 }
@@ -45,6 +47,7 @@ void mayfly_destroy(mayfly_sandbox *sandbox)
     close_fd(&sandbox->image);
     close_fd(&sandbox->disk);
     close_fd(&sandbox->ancestor);
+    network_kill(&sandbox->network);
     monitor_kill(&sandbox->monitor);
     release(sandbox);
 }

@@ -6,6 +6,7 @@
 
 #include "messages.h"
 #include "monitor.h"
+#include "network.h"
 
 /* How long a guest may keep a request waiting, other than a command. */
 #define GUEST_PATIENCE_MS 60000
@@ -13,6 +14,7 @@
 struct mayfly_sandbox {
     struct shape shape;
     struct monitor monitor;
+    struct network network;
     uint64_t epoch;
 
     int image;

@@ -36,12 +36,14 @@ static int capture_frozen(mayfly_sandbox *sandbox, const char *directory, bool w
 }
 
 /* Any request would thaw it, but its background processes should not have to wait for one. */
-static int restore_and_thaw(mayfly_sandbox *sandbox, const struct origin *origin)
+static int restore_and_thaw(mayfly_sandbox *sandbox, const struct origin *origin,
+                            const char *const *allow)
 {
     struct request ping = {0};
     int error = guest_restore(sandbox, origin);
     if (!error)
-        error = open_and_send(&ping, sandbox, FRAME_PING);
+        error = allow && *allow ? network_start(sandbox, allow)
+                                : open_and_send(&ping, sandbox, FRAME_PING);
     request_close(&ping);
     return error;
 }
@@ -60,7 +62,7 @@ static int start_forks(const mayfly_sandbox *parent, const struct stored *captur
     int error = memory < 0 ? memory : 0;
     for (size_t i = 0; i < count && !error; i++) {
         if (!(error = sandbox_new(&parent->shape, &forks[i])))
-            error = restore_and_thaw(forks[i], &origin);
+            error = restore_and_thaw(forks[i], &origin, network_rules(&parent->network));
     }
     return error;
 }
@@ -126,7 +128,8 @@ int mayfly_forget(const char *name)
     return error;
 }
 
-static int start_saved(struct stored *saved, enum mayfly_accel accel, mayfly_sandbox **sandbox)
+static int start_saved(struct stored *saved, enum mayfly_accel accel, const char *const *allow,
+                       mayfly_sandbox **sandbox)
 {
     char processor[PROCESSOR_NAME_MAX];
     accel_describe_processor(accel, processor);
@@ -138,10 +141,11 @@ static int start_saved(struct stored *saved, enum mayfly_accel accel, mayfly_san
     int error = sandbox_new(&saved->manifest.shape, sandbox);
     struct origin origin = {saved->manifest.epoch, saved->parts[PART_MEMORY], -1,
                             saved->parts[PART_DISK], saved->parts[PART_IMAGE]};
-    return error ? error : restore_and_thaw(*sandbox, &origin);
+    return error ? error : restore_and_thaw(*sandbox, &origin, allow);
 }
 
-int snapshot_start(const char *name, enum mayfly_accel accel, mayfly_sandbox **sandbox)
+int snapshot_start(const char *name, enum mayfly_accel accel, const char *const *allow,
+                   mayfly_sandbox **sandbox)
 {
     char path[PATH_MAX];
     struct stored saved;
@@ -151,7 +155,7 @@ int snapshot_start(const char *name, enum mayfly_accel accel, mayfly_sandbox **s
     if ((error = store_open(path, &saved)) == -ENOENT)
         return no_such_snapshot(name);
     if (!error)
-        error = start_saved(&saved, accel, sandbox);
+        error = start_saved(&saved, accel, allow, sandbox);
     store_close(&saved);
     return error ? fail(-error, "cannot start from the snapshot %s: %s", name, mayfly_error()) : 0;
 }

@@ -5,6 +5,7 @@
 #include "sandbox.h"
 
 /* As sandbox_new() on failure. */
-int snapshot_start(const char *name, enum mayfly_accel accel, mayfly_sandbox **sandbox);
+int snapshot_start(const char *name, enum mayfly_accel accel, const char *const *allow,
+                   mayfly_sandbox **sandbox);
 
 #endif

@@ -139,9 +139,10 @@ void transcript_cut_short(struct transcript *transcript, enum mayfly_status stat
     transcript->done = true;
 }
 
-void result_free_strings(struct mayfly_result *result)
+void result_free_parts(struct mayfly_result *result)
 {
     free((char *)result->message);
     free((char *)result->console);
     free((char *)result->value);
+    free((void *)result->connections);
 }

@@ -28,6 +28,6 @@ int transcript_take(struct transcript *transcript, const struct frame *frame,
 void transcript_cut_short(struct transcript *transcript, enum mayfly_status status,
                           const char *console);
 
-void result_free_strings(struct mayfly_result *result);
+void result_free_parts(struct mayfly_result *result);
 
 #endif

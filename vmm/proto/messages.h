@@ -6,6 +6,7 @@
  *   PING      <- DONE
  *   FREEZE    <- DONE, and payloads stay frozen until the connection closes
  *   COMMAND   then STDIN, END, SIGNAL, RESIZE  <- STDOUT, STDERR, VALUE, CREDIT, and last VERDICT
+ *   NETWORK   <- DONE, and init expects the egress process (tunnels.h)
  *   FILE      as each file_operation says
  *
  * A saved snapshot holds the init of its day. So numbers here never change, fields are only added
@@ -41,8 +42,15 @@ enum frame_type {
     FRAME_CREDIT, /* u32: how many more bytes of stdin have been consumed */
     FRAME_VERDICT,
     FRAME_ENTRY,
-    FRAME_DATA, /* bytes of a file */
+    FRAME_DATA,    /* bytes of a file */
+    FRAME_NETWORK, /* u32 NETWORK_* flags */
+    FRAME_DIAL,    /* tunnels.h has these three */
+    FRAME_REFUSED,
+    FRAME_DELIVERED,
 };
+
+/* Ask the host, too, about a loopback port on which nothing in the guest is listening. */
+#define NETWORK_HOST_LOOPBACK 1u
 
 /*
  * Each get_ function returns false for a malformed body. The strings that it gives point into the

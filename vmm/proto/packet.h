@@ -1,6 +1,6 @@
 /* One packet, with descriptors, to a SOCK_SEQPACKET socket. */
-#ifndef MAYFLY_LIB_PACKET_H
-#define MAYFLY_LIB_PACKET_H
+#ifndef MAYFLY_PROTO_PACKET_H
+#define MAYFLY_PROTO_PACKET_H
 
 #include <stddef.h>
 

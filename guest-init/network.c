@@ -1,0 +1,166 @@
+/* Asks the host about each SYN, hears its answers, and serves DNS. */
+#include "network.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "dns.h"
+#include "host.h"
+#include "tunnel.h"
+#include "tunnels.h"
+
+#define DNS_PORT 53
+
+static bool enabled, host_loopback_is_open;
+
+/* Questions wait in the channel until its socket arrives. */
+static struct channel link_channel = {.socket = -1};
+static struct watch link_watch = {.fd = -1};
+
+void network_disconnect(void)
+{
+    enabled = false;
+    watch_for(&link_watch, 0);
+    link_watch.fd = -1;
+    channel_close(&link_channel);
+    tunnels_abort();
+}
+
+/* --- The link --- */
+
+static void flush_link(void)
+{
+    if (link_channel.socket >= 0)
+        watch_for(&link_watch,
+                  EPOLLIN | (channel_try_flush(&link_channel) == -EAGAIN ? EPOLLOUT : 0));
+}
+
+static void serve_link(struct watch *watch)
+{
+    (void)watch;
+    struct frame frame;
+    int error;
+    while (!(error = channel_try_receive(&link_channel, &frame))) {
+        if (frame.type == FRAME_REFUSED)
+            tunnel_refused(wire_get_u32(&frame.body));
+        else if (frame.type == FRAME_DELIVERED)
+            tunnel_delivered(wire_get_u32(&frame.body));
+    }
+    if (error == -EAGAIN)
+        flush_link();
+    else
+        network_disconnect();
+}
+
+static void on_syn(const struct syn *syn)
+{
+    bool to_loopback = address_is_loopback(&syn->route.to);
+    if (!enabled || (to_loopback && !host_loopback_is_open)) {
+        syn_release(syn, to_loopback ? MARK_LOCAL : MARK_REFUSED);
+        return;
+    }
+    char address[ADDRESS_TEXT_MAX];
+    address_format(&syn->route.to, address);
+    const char *name = dns_name_of(&syn->route.to);
+    struct dial dial = {tunnel_ask(syn), syn->route.to_port, name ? name : address};
+    if (dial.id)
+        put_dial(&link_channel, &dial);
+    flush_link();
+}
+
+/* --- New streams --- */
+
+static void take_stream(int stream, uint32_t kind, uint32_t value)
+{
+    if (kind == TUNNEL_OUTBOUND) {
+        tunnel_allowed(value, stream);
+    } else if (kind == TUNNEL_INBOUND) {
+        tunnel_call_in(value, stream);
+    } else if (kind == TUNNEL_LINK && enabled && link_channel.socket < 0) {
+        link_channel.socket = stream;
+        link_watch = (struct watch){.fd = stream, .ready = serve_link};
+        flush_link();
+    } else {
+        close(stream);
+    }
+}
+
+struct arrival {
+    struct watch watch;
+    struct tunnel_header header;
+    size_t size;
+};
+
+static void read_header(struct watch *watch)
+{
+    struct arrival *arrival = CONTAINER(watch, struct arrival, watch);
+    ssize_t size = read(watch->fd, (char *)&arrival->header + arrival->size,
+                        sizeof(arrival->header) - arrival->size);
+    arrival->size += size > 0 ? size : 0;
+    bool whole = arrival->size == sizeof(arrival->header);
+    bool more = !whole && (size > 0 || (size < 0 && errno == EAGAIN));
+    watch_for(watch, more ? EPOLLIN : 0);
+    if (more)
+        return;
+    take_stream(watch->fd, whole ? le32toh(arrival->header.kind) : 0,
+                le32toh(arrival->header.value));
+    free(arrival);
+}
+
+static void accept_stream(struct watch *listener)
+{
+    int stream = host_accept(listener, SOCK_NONBLOCK);
+    struct arrival *arrival = stream < 0 ? NULL : calloc(1, sizeof(*arrival));
+    if (arrival) {
+        arrival->watch = (struct watch){.fd = stream, .ready = read_header};
+        read_header(&arrival->watch);
+    } else if (stream >= 0) {
+        close(stream);
+    }
+}
+
+int network_listen(void)
+{
+    static struct watch listener = {.ready = accept_stream};
+    return host_listen(&listener, TUNNEL_PORT);
+}
+
+/* --- Setting up --- */
+
+static void serve_dns(struct watch *watch)
+{
+    uint8_t packet[DNS_PACKET_MAX];
+    struct sockaddr_in asker;
+    ssize_t size = recvfrom(watch->fd, packet, sizeof(packet), MSG_DONTWAIT,
+                            (struct sockaddr *)&asker, &(socklen_t){sizeof(asker)});
+    if (size > 0 && (size = (ssize_t)dns_answer(packet, size)) > 0)
+        sendto(watch->fd, packet, size, MSG_DONTWAIT, (struct sockaddr *)&asker, sizeof(asker));
+}
+
+static int start_dns(void)
+{
+    static struct watch server = {.ready = serve_dns};
+    struct sockaddr_in address = {AF_INET, htons(DNS_PORT), {htonl(INADDR_LOOPBACK)}, {0}};
+    server.fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    watch_for(&server, EPOLLIN);
+    return bind(server.fd, (struct sockaddr *)&address, sizeof(address));
+}
+
+/* What is set up stays, through forks too: programs remember the addresses that names were given.
+ */
+int network_enable(struct wire_reader request, struct outcome *outcome)
+{
+    static bool is_set_up;
+    if (!is_set_up && (start_dns() < 0 || tunnels_prepare() < 0 || syns_divert(on_syn) < 0))
+        return outcome_fail(outcome, errno, "cannot set up the guest's network", NULL);
+    is_set_up = true;
+    network_disconnect();
+    channel_init(&link_channel, -1, DIAL_MAX, PATIENCE_UNLIMITED);
+    enabled = true;
+    host_loopback_is_open = wire_get_u32(&request) & NETWORK_HOST_LOOPBACK;
+    return 0;
+}

@@ -1,0 +1,3 @@
+# What a sandbox may connect to: pure functions, with no socket in sight.
+
+RULES_SOURCES := $(wildcard vmm/rules/*.c)
