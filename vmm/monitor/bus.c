@@ -15,7 +15,6 @@ static void plug(struct bus *bus, struct virtio_device *device)
     unsigned index = bus->slot_count++;
     bus->slots[index] = (struct slot){
         .device = device,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
         .address = DEVICES_ADDRESS + (index + 1) * BUS_PAGE_SIZE,
         .irq = FIRST_DEVICE_IRQ + index,
     };
@@ -25,7 +24,6 @@ int bus_create(struct bus *bus, int vm, const struct guest_memory *memory, int e
                const int *disks, unsigned disk_count)
 {
     bus->vm = vm;
-    pthread_mutex_init(&bus->serial_lock, NULL);
     vsock_init(&bus->vsock, memory, epoll);
     plug(bus, &bus->vsock.device);
 
@@ -44,17 +42,17 @@ static void release(const struct bus *bus, struct slot *slot)
 {
     if (virtio_take_interrupt(slot->device))
         arch_interrupt(bus->vm, slot->irq);
-    pthread_mutex_unlock(&slot->lock);
+    turn_finish(&slot->lock);
 }
 
 static void access_serial(struct bus *bus, uint64_t offset, uint8_t *data, bool is_write)
 {
-    pthread_mutex_lock(&bus->serial_lock);
+    turn_take(&bus->serial_lock);
     if (is_write)
         serial_write(&bus->serial, offset, data[0]);
     else
         data[0] = serial_read(&bus->serial, offset);
-    pthread_mutex_unlock(&bus->serial_lock);
+    turn_finish(&bus->serial_lock);
 }
 
 void bus_access(struct bus *bus, uint64_t address, uint8_t *data, size_t size, bool is_write)
@@ -69,7 +67,7 @@ void bus_access(struct bus *bus, uint64_t address, uint8_t *data, size_t size, b
         access_serial(bus, offset, data, is_write);
     } else if (page <= bus->slot_count) {
         struct slot *slot = &bus->slots[page - 1];
-        pthread_mutex_lock(&slot->lock);
+        turn_take(&slot->lock);
         if (is_write)
             virtio_write(slot->device, offset, data, size);
         else
@@ -80,7 +78,7 @@ void bus_access(struct bus *bus, uint64_t address, uint8_t *data, size_t size, b
 
 struct vsock *bus_take_vsock(struct bus *bus)
 {
-    pthread_mutex_lock(&bus->slots[VSOCK_SLOT].lock);
+    turn_take(&bus->slots[VSOCK_SLOT].lock);
     return &bus->vsock;
 }
 

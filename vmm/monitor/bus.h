@@ -8,10 +8,9 @@
 #ifndef MAYFLY_MONITOR_BUS_H
 #define MAYFLY_MONITOR_BUS_H
 
-#include <pthread.h>
-
 #include "block.h"
 #include "serial.h"
+#include "turns.h"
 #include "vsock.h"
 
 #define BUS_PAGE_SIZE 4096u
@@ -20,7 +19,7 @@
 /* A virtio device's place on the bus. */
 struct slot {
     struct virtio_device *device;
-    pthread_mutex_t lock;
+    struct turns lock;
     uint64_t address;
     uint32_t irq;
 };
@@ -29,7 +28,7 @@ struct bus {
     int vm;
     unsigned slot_count;
     struct slot slots[BUS_MAX_SLOTS];
-    pthread_mutex_t serial_lock;
+    struct turns serial_lock;
     struct serial serial;
     struct block disks[MONITOR_MAX_DISKS];
     struct vsock vsock;

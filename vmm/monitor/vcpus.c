@@ -1,8 +1,7 @@
 /* Runs the guest, serves its exits, and stops it at a clean instant when asked. */
 #include "vcpus.h"
 
-#include <limits.h>
-#include <linux/futex.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -12,18 +11,7 @@
 #include "confine.h"
 #include "failure.h"
 #include "report.h"
-
-static void wait_while(atomic_uint *word, unsigned value)
-{
-    while (*word == value)
-        syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL);
-}
-
-static void increment_and_wake(atomic_uint *word)
-{
-    ++*word;
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
-}
+#include "turns.h"
 
 static void park(struct vcpus *vcpus)
 {
@@ -112,6 +100,12 @@ int vcpus_start(struct vcpus *vcpus, struct bus *bus)
             return fail_errno("cannot start a vCPU's thread");
     }
     wait_until_parked(vcpus);
+
+    /* This thread's filter will not let it return from a handler, should anyone else send one. */
+    sigset_t kick;
+    sigemptyset(&kick);
+    sigaddset(&kick, KICK_SIGNAL);
+    pthread_sigmask(SIG_BLOCK, &kick, NULL);
     return 0;
 }
 

@@ -9,6 +9,7 @@
 
 #include <linux/kvm.h>
 #include <stdatomic.h>
+#include <sys/types.h>
 
 #include "bus.h"
 
