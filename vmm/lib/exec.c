@@ -50,7 +50,7 @@ static size_t stdin_room(const mayfly_exec *exec)
     return STDIN_WINDOW - exec->transcript.stdin_owed;
 }
 
-/* A failure to send needs no handling here: receiving will fail too, and for the same reason. */
+/* A guest that has stopped reading gets no more. Whether it has gone is for receiving to say. */
 static void send_pending(mayfly_exec *exec)
 {
     struct channel *channel = &exec->request.channel;
@@ -65,7 +65,8 @@ static void send_pending(mayfly_exec *exec)
         channel_put(channel, FRAME_END, NULL, 0);
         exec->end_owed = false;
     }
-    bool more = channel_try_flush(channel) == -EAGAIN || (exec->input.size && stdin_room(exec));
+    int error = channel_try_flush(channel);
+    bool more = error == -EAGAIN || (!error && exec->input.size && stdin_room(exec));
     uint32_t events = EPOLLIN | (more ? EPOLLOUT : 0);
     if (events != exec->socket_events)
         epoll_ctl(exec->epoll, EPOLL_CTL_MOD, channel->socket,

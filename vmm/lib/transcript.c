@@ -70,7 +70,7 @@ static void set_status(struct mayfly_result *result, const struct verdict *verdi
                         : result->signal                 ? EXIT_SIGNAL_BASE + result->signal
                                                          : (int)verdict->code;
     if (verdict->ending == NEVER_STARTED)
-        set_message(result, verdict->message);
+        set_message(result, *verdict->message ? verdict->message : "the command did not start");
     else if (meanings[verdict->ending].message)
         set_message(result, meanings[verdict->ending].message);
 }

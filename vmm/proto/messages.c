@@ -55,7 +55,8 @@ bool get_done(struct wire_reader body, struct outcome *outcome)
     if (body.failed || code > LARGEST_ERRNO)
         return false;
     outcome->code = (int)code;
-    snprintf(outcome->text, sizeof(outcome->text), "%s", text);
+    snprintf(outcome->text, sizeof(outcome->text), "%s",
+             code && !*text ? strerror((int)code) : text);
     return true;
 }
 
