@@ -7,7 +7,9 @@ with boot(EMULATED, "honest", "hello") as monitor:
 import array
 import enum
 import fcntl
+import functools
 import os
+import platform
 import re
 import signal
 import socket
@@ -17,14 +19,14 @@ import tempfile
 import time
 from typing import NamedTuple
 
-from harness import BUILD, LIBEXEC, MIB, PATIENCE, ROOT
+import pytest
+from harness import BUILD, LIBEXEC, MIB, PATIENCE, ROOT, on_a_real_host
 
 MONITOR = LIBEXEC / "mayfly-vmm"
 GUESTS = BUILD / "tests/guests"
 
 # Even a /dev/kvm that cannot run Linux may run these guests. Only there has a monitor a `pid`.
 LOCAL, EMULATED = "local", "emulated"
-HOSTS = [LOCAL, EMULATED] if os.access("/dev/kvm", os.R_OK | os.W_OK) else [EMULATED]
 
 CONTROL_VERSION = 1
 REQUEST = struct.Struct("<6IQ512s")
@@ -60,7 +62,7 @@ def nameless_file(contents=b""):
 
 
 def read_only(file):
-    return open(f"/proc/self/fd/{file.fileno()}", "rb", buffering=0)
+    return open(f"/proc/self/fd/{file.fileno()}", "rb", buffering=0)  # noqa: SIM115
 
 
 def make_disks():
@@ -225,3 +227,46 @@ def boot(host, guest, scenario, **options):
 def restore(host, *snapshots, **options):
     """Takes a whole snapshot, and perhaps one of the changes since. Options are as for boot()."""
     return started(host, Ask.RESTORE, snapshots, **options)
+
+
+def echoes(monitor, message=b"ping"):
+    """Whether a guest that runs `echo` does so, on a new stream."""
+    with monitor.open_stream() as stream:
+        stream.sendall(message)
+        stream.shutdown(socket.SHUT_WR)
+        return read_to_end(stream) == message
+
+
+def local_kvm_will_do():
+    """Only KVM's own refusal counts against it. Any other failure is for a test to show."""
+    if platform.machine() != "x86_64" or not os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return False
+    try:
+        with (
+            boot(LOCAL, "honest", "hello", cpus=4, paused=True) as monitor,
+            monitor.save() as snapshot,
+            restore(LOCAL, snapshot, cpus=4) as clone,
+        ):
+            clone.await_console("passed")
+    except (AssertionError, OSError) as failure:
+        return not re.search("KVM|this host", str(failure))
+    return True
+
+
+HOSTS = [LOCAL, EMULATED] if local_kvm_will_do() else [EMULATED]
+
+only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the tiny guests are x86-64's")
+on_each_host = pytest.mark.parametrize("host", HOSTS)
+
+
+def needs_local_monitor(test):
+    """Where LOCAL will not do, runs a test that has no arguments inside an emulated host."""
+
+    @functools.wraps(test)
+    def run_inside():
+        call = f"import {test.__module__} as m; m.{test.__name__}()"
+        python = ["env", f"PYTHONPATH={ROOT}/tests/e2e", "INSIDE=1", "/usr/bin/python3", "-B"]
+        done = on_a_real_host(*python, "-c", call, cwd=ROOT)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    return test if LOCAL in HOSTS or "INSIDE" in os.environ else run_inside

@@ -7,11 +7,16 @@ GUEST_DRIVER := $(call objects,bare,$(wildcard tests/guests/driver/*.c)) \
 	$(BUILD)/obj/bare/tests/guests/driver/entry.o
 FLAGS_tests/guests := -Itests/guests/driver -ffreestanding
 FLAGS_tests/guests/driver := $(FLAGS_tests/guests)
+USURPER := $(BUILD)/tests/guests/usurper
+FLAGS_tests/guests/usurper := -Ivmm/proto
 
-TEST_PRODUCTS += $(GUESTS)
+TEST_PRODUCTS += $(GUESTS) $(USURPER)
 
 .PHONY: guests
-guests: $(GUESTS)
+guests: $(GUESTS) $(USURPER)
+
+$(USURPER): $(call objects,musl,tests/guests/usurper/usurper.c)
+	$(LINK_MUSL)
 
 # Only the instructions that KVM can emulate, since some hosts run a guest's ring 0 that way.
 $(BUILD)/obj/bare/%.o: %.c

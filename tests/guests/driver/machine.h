@@ -17,6 +17,8 @@
 #define SERIAL_ADDRESS UINT64_C(0xd0000000)
 #define SPARE_RAM      (4 * MIB) /* nothing is loaded from here up, but an initramfs at the end */
 
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define REGISTER(type, address) (*(volatile type *)pointer_to(address))
 
 static inline void *pointer_to(uint64_t address)
