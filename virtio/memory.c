@@ -21,7 +21,10 @@ void guest_mark_written(const struct guest_memory *memory, const void *host, siz
         return;
     size_t start = (size_t)((const uint8_t *)host - memory->host);
     size_t last = (start + size - 1) / GUEST_PAGE_SIZE;
-    for (size_t page = start / GUEST_PAGE_SIZE; page <= last; page++)
+
+    /* Translation has checked the range. With the second test, this is safe even on its own. */
+    size_t pages = memory->size / GUEST_PAGE_SIZE;
+    for (size_t page = start / GUEST_PAGE_SIZE; page <= last && page < pages; page++)
         __atomic_fetch_or(&memory->written[page / 64], UINT64_C(1) << page % 64, __ATOMIC_RELAXED);
 }
 

@@ -86,14 +86,18 @@ static bool walk_chain(const struct virtq *queue, struct virtq_chain *chain)
         /* Indirect descriptors are not offered, so their flag is as unknown as any other. */
         if (descriptor.flags & ~(DESCRIPTOR_HAS_NEXT | DESCRIPTOR_WRITABLE))
             return false;
+        if (descriptor.size + readable.size + writable.size > VIRTQ_MAX_CHAIN_BYTES)
+            return false;
         void *host = guest_translate(queue->memory, descriptor.address, descriptor.size);
-        if (!host || descriptor.size + readable.size + writable.size > VIRTQ_MAX_CHAIN_BYTES)
+        if (!host)
             return false;
 
         /* Readable descriptors come before writable ones (2.7.4.2). */
         struct buffers *part = descriptor.flags & DESCRIPTOR_WRITABLE ? &writable : &readable;
         if (part == &readable && writable.count > 0)
             return false;
+        if (part == &writable)
+            guest_mark_written(queue->memory, host, descriptor.size);
         chain->pieces[count] = (struct iovec){host, descriptor.size};
         part->count++;
         part->size += descriptor.size;
@@ -135,11 +139,6 @@ void virtq_unpop(struct virtq *queue, unsigned count)
 
 void virtq_push(struct virtq *queue, const struct virtq_chain *chain, uint32_t written)
 {
-    for (int i = 0; i < chain->writable.count; i++) {
-        const struct iovec *piece = &chain->writable.pieces[i];
-        guest_mark_written(queue->memory, piece->iov_base, piece->iov_len);
-    }
-
     volatile struct virtq_used_entry *entry =
         &queue->used->entries[queue->state.next_used % queue->state.size];
     entry->head = chain->head;

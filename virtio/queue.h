@@ -57,6 +57,7 @@ enum virtq_result {
 /* Checks the size and the place of the three rings. Returns false if they cannot be used. */
 bool virtq_activate(struct virtq *queue, const struct guest_memory *memory);
 
+/* Marks all that the device may write as written. */
 enum virtq_result virtq_pop(struct virtq *queue, struct virtq_chain *chain);
 
 /* Gives back the last `count` chains that were popped, unused. */
