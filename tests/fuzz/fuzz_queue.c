@@ -58,8 +58,11 @@ static bool pop_and_check(struct virtq_chain *chain)
 
     enum virtq_result result = virtq_pop(&queue, chain);
     assert(result == (count ? VIRTQ_POPPED : waiting ? VIRTQ_MALFORMED : VIRTQ_EMPTY));
-    if (count == 0)
+    if (count == 0) {
+        /* A device would stop here. Skip what is waiting instead, so that the input goes on. */
+        ring.offered = queue.state.next_available = available->idx;
         return false;
+    }
     assert(chain->head == head && chain->readable.count + chain->writable.count == count);
     check_part(&chain->readable, expected, false);
     check_part(&chain->writable, expected + chain->readable.count, true);

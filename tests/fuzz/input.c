@@ -110,7 +110,7 @@ static void offer_chain(struct ring *ring)
 
 void take_ring_mischief(struct ring *ring)
 {
-    uint16_t value = take_usually(take_below(ring->place.size));
+    uint16_t value = take_usually(take_below(ring->place.size + 1));
     switch (take_below(8)) {
     case 1:
     case 2:
