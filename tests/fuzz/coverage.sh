@@ -7,14 +7,15 @@ set -eu
 profile=$1 floor=$2 folder=$3
 shift 3
 
+# llvm-cov leaves out a function that shares its name with another, and only warns. That is a failure.
 for object; do
-    llvm-cov export -format=lcov -summary-only -instr-profile="$profile" "$object" ||
+    llvm-cov export -format=lcov -summary-only -instr-profile="$profile" "$object" 2>&1 ||
         echo failed
 done | awk -F: -v floor="$floor" -v folder="$folder" '
     function show(name, hit, found) {
         printf "%-28s %4d of %4d lines %6.1f %%\n", name, hit, found, 100 * hit / found
     }
-    $1 == "failed" { failed = 1 }
+    /^(failed|warning|error)/ { print; failed = 1 }
     $1 == "SF" { file = $2; sub(".*/", "", file) }
     $1 == "LF" { found = $2 }
     $1 == "LH" && file ~ /\.c$/ { show("  " file, $2, found); all_hit += $2; all_found += found }

@@ -2,9 +2,12 @@
  * Frames, sound and damaged, through a channel into every decoder and into a transcript. What a
  * decoder accepts must encode to the same bytes, and a result must be one that could be true.
  */
+#include <sys/socket.h>
+
 #include "input.h"
 #include "vmm/lib/transcript.h"
 #include "vmm/proto/control.h"
+#include "vmm/proto/packet.h"
 
 static struct channel sender, receiver, echo = {.socket = -1};
 static struct transcript transcript;
@@ -154,6 +157,25 @@ static int receive_all(void)
     }
 }
 
+static void check_arrives_whole(const struct control_request *request, size_t fd_count)
+{
+    int sockets[2], fds[PACKET_MAX_FDS];
+    assert(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0);
+    for (size_t i = 0; i < fd_count; i++)
+        fds[i] = sockets[0];
+    assert(packet_send(sockets[0], request, sizeof(*request), fds, fd_count) == 0);
+
+    /* With no room for descriptors, the kernel closes them and says that there were some. */
+    struct control_request got;
+    struct msghdr message = {.msg_iov = &(struct iovec){&got, sizeof(got)}, .msg_iovlen = 1};
+    assert(recvmsg(sockets[1], &message, 0) == sizeof(got));
+    assert(memcmp(&got, request, sizeof(got)) == 0);
+    assert(message.msg_flags == (fd_count ? MSG_CTRUNC : 0));
+    close(sockets[1]);
+    assert(packet_send(sockets[0], request, sizeof(*request), NULL, 0) == -EPIPE);
+    close(sockets[0]);
+}
+
 static void check_control_request(void)
 {
     struct control_request request = {
@@ -169,6 +191,7 @@ static void check_control_request(void)
     if (!control_request_valid(&request, take_usually(sizeof(request)), fd_count))
         return;
     assert(fd_count <= CONTROL_MAX_FDS);
+    check_arrives_whole(&request, fd_count);
     if (request.type == CONTROL_BOOT || request.type == CONTROL_RESTORE) {
         assert(request.sources - 1 < fd_count && request.cpus - 1 < MONITOR_MAX_CPUS);
         assert(request.memory_bytes - 1 < MONITOR_MAX_MEMORY);

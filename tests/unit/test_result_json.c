@@ -34,7 +34,8 @@ TEST(a_result_has_one_shape)
                     "\"stdout_truncated\":true,"
                     "\"stderr\":\"\",\"stderr_bytes\":0,\"stderr_truncated\":false,"
                     "\"wall_ms\":1,\"cpu_ms\":2,\"peak_memory_bytes\":3,"
-                    "\"isolation\":\"kvm\",\"message\":\"why\",\"console\":null}");
+                    "\"isolation\":\"kvm\",\"message\":\"why\",\"console\":null,"
+                    "\"connections\":[],\"connections_dropped\":0}");
 }
 
 TEST(each_status_has_its_name_and_no_signal_is_null)
