@@ -69,6 +69,28 @@ int mayfly_create(const struct mayfly_options *options, mayfly_sandbox **sandbox
  */
 void mayfly_destroy(mayfly_sandbox *sandbox);
 
+/* Ends a sandbox but keeps its handle, so that other threads' calls on it fail at once. */
+void mayfly_kill(mayfly_sandbox *sandbox);
+
+/* False once a sandbox has been killed, or its guest or its monitor has died. Never blocks. */
+bool mayfly_alive(const mayfly_sandbox *sandbox);
+
+struct mayfly_footprint {
+    size_t size;
+    uint64_t memory_bytes; /* as the guest sees them, like the next two */
+    uint64_t disk_bytes;
+    uint32_t cpus;
+
+    /*
+     * The host's memory that this sandbox shares with no other: the pages that it has written, and
+     * their page tables. Where that cannot be seen, as on the emulated host, it is `memory_bytes`.
+     */
+    uint64_t host_memory_bytes;
+};
+
+/* Fills in all but `size`. Never waits for the guest. */
+int mayfly_measure(const mayfly_sandbox *sandbox, struct mayfly_footprint *footprint);
+
 /* What stands between the sandbox and the host: "kvm" or "emulated". */
 const char *mayfly_isolation(const mayfly_sandbox *sandbox);
 
@@ -295,6 +317,12 @@ int mayfly_list(mayfly_sandbox *sandbox, const char *path, mayfly_entry_fn *foun
 /* Removes a file, a link or an empty directory; with `recursive`, a whole tree. */
 int mayfly_remove(mayfly_sandbox *sandbox, const char *path, bool recursive);
 
+/* Makes a directory and any missing above it. One that exists is left alone. 0 means 0755. */
+int mayfly_make_directory(mayfly_sandbox *sandbox, const char *path, mode_t permissions);
+
+/* Makes a symbolic link, with any missing directories. It replaces a file or a link. */
+int mayfly_make_link(mayfly_sandbox *sandbox, const char *path, const char *target);
+
 /*
  * Copies a file or a tree, with modes, times and symbolic links, so that the destination is the
  * copy. A directory is merged into an existing one; a file whose destination is a directory goes
@@ -332,6 +360,7 @@ enum mayfly_place {
     MAYFLY_IMAGES,
     MAYFLY_SNAPSHOTS,
     MAYFLY_INSTALLED, /* the monitor, the kernel and mayfly's other parts */
+    MAYFLY_SOCKETS,   /* private to this user */
 };
 
 /*

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "sandbox.h"
 #include "sized.h"
@@ -215,6 +216,46 @@ int mayfly_remove(mayfly_sandbox *sandbox, const char *path, bool recursive)
 }
 
 /* --- Trees --- */
+
+/* Sends a tree of one directory, holding `link` if there is one. */
+static int send_directory(mayfly_sandbox *sandbox, const char *path, mode_t permissions,
+                          const struct entry *link)
+{
+    struct request request;
+    int error = begin(&request, sandbox, (struct file_request){FILE_TREE_IN, 0, path, "top"});
+    if (error)
+        return end(&request, error);
+    struct entry entry = {.mode = S_IFDIR | (permissions ? permissions & 07777 : 0755),
+                          .modified_ns = time(NULL) * INT64_C(1000000000),
+                          .name = "top"};
+    put_entry(&request.channel, &entry);
+    if (link)
+        put_entry(&request.channel, link);
+    channel_put(&request.channel, FRAME_END, NULL, 0);
+    return end(&request, request_finish(&request));
+}
+
+int mayfly_make_directory(mayfly_sandbox *sandbox, const char *path, mode_t permissions)
+{
+    return send_directory(sandbox, path, permissions, NULL);
+}
+
+int mayfly_make_link(mayfly_sandbox *sandbox, const char *path, const char *target)
+{
+    int error;
+    if ((error = check_path(path)) || (error = check_path(target)))
+        return error;
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    if (!*name || strlen(name) > NAME_MAX || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return fail(EINVAL, "%.200s cannot name a link", path);
+    char parent[PATH_MAX];
+    snprintf(parent, sizeof(parent), "%.*s", slash ? (int)(name - path) : 1, slash ? path : ".");
+    return send_directory(sandbox, parent, 0,
+                          &(struct entry){.mode = S_IFLNK | 0777,
+                                          .modified_ns = time(NULL) * INT64_C(1000000000),
+                                          .name = name,
+                                          .link_target = target});
+}
 
 int mayfly_copy_in(mayfly_sandbox *sandbox, const char *host_path, const char *guest_path)
 {

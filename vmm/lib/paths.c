@@ -138,6 +138,7 @@ int path_in_place(enum mayfly_place place, const char *name, char *path)
         [MAYFLY_IMAGES] = {"an image", "images", ".img"},
         [MAYFLY_SNAPSHOTS] = {"a snapshot", "snapshots", ""},
         [MAYFLY_INSTALLED] = {"a part of mayfly", NULL, ""},
+        [MAYFLY_SOCKETS] = {"a socket", NULL, ".sock"},
     };
     if ((size_t)place >= sizeof(places) / sizeof(places[0]))
         return fail(EINVAL, "there is no place number %d", place);
@@ -150,6 +151,8 @@ int path_in_place(enum mayfly_place place, const char *name, char *path)
     char directory[PATH_MAX];
     if (place == MAYFLY_INSTALLED)
         error = installed_directory(directory);
+    else if (place == MAYFLY_SOCKETS)
+        error = path_of_runtime(directory);
     else
         error = user_directory("MAYFLY_DATA_DIR", "XDG_DATA_HOME", ".local/share",
                                places[place].leaf, directory);

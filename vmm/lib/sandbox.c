@@ -1,6 +1,7 @@
 /* A sandbox's lifetime, and its connections to init. */
 #include "sandbox.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -50,6 +51,21 @@ void mayfly_destroy(mayfly_sandbox *sandbox)
     network_kill(&sandbox->network);
     monitor_kill(&sandbox->monitor);
     release(sandbox);
+}
+
+void mayfly_kill(mayfly_sandbox *sandbox)
+{
+    sandbox->destroyed = true;
+    monitor_kill(&sandbox->monitor);
+    pthread_mutex_lock(&sandbox->network.lock);
+    close_fd(&sandbox->network.lifeline);
+    pthread_mutex_unlock(&sandbox->network.lock);
+}
+
+bool mayfly_alive(const mayfly_sandbox *sandbox)
+{
+    struct pollfd hangup = {.fd = sandbox->monitor.control, .events = POLLRDHUP};
+    return poll(&hangup, 1, 0) <= 0;
 }
 
 const char *mayfly_isolation(const mayfly_sandbox *sandbox)
