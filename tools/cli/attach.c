@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "output.h"
 #include "say.h"
 #include "terminal.h"
 
@@ -41,21 +42,6 @@ static int read_input(struct input *input, mayfly_exec *exec)
     input->start = 0;
     input->end = size;
     offer_input(input, exec);
-    return 0;
-}
-
-/* Whoever shares the descriptor may have made it non-blocking. */
-static int write_output(int fd, const char *data, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(fd, data + done, size - done);
-        if (written >= 0)
-            done += written;
-        else if (errno == EAGAIN || errno == EINTR)
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        else
-            return say("cannot write the command's output: %m");
-    }
     return 0;
 }
 

@@ -1,10 +1,10 @@
 /* `mayfly run`: one sandbox, one command, and the command's exit status. */
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "attach.h"
 #include "commands.h"
+#include "output.h"
 #include "parts.h"
 #include "result_json.h"
 #include "say.h"
@@ -110,38 +110,6 @@ static int copy_all(mayfly_sandbox *sandbox, const struct run *run, bool inward)
 
 /* --- The result --- */
 
-/* The program saw only "connection refused". Each destination is explained once. */
-static void explain_connections(const struct mayfly_connection *first)
-{
-    unsigned said = 0;
-    for (const struct mayfly_connection *each = first; each && said < 10; each = each->next) {
-        const struct mayfly_connection *earliest = first;
-        while (earliest != each &&
-               (!earliest->reason || strcmp(earliest->destination, each->destination) != 0))
-            earliest = earliest->next;
-        if (each->reason && earliest == each) {
-            say("a connection to %s %s%s: %s", each->destination,
-                strcmp(each->verdict, "refused") == 0 ? "was " : "", each->verdict, each->reason);
-            said++;
-        }
-    }
-}
-
-static void explain(const struct mayfly_result *result)
-{
-    explain_connections(result->connections);
-    if (result->out.truncated)
-        say("stdout was cut short by --max-output; it had %" PRIu64 " bytes",
-            result->out.total_bytes);
-    if (result->err.truncated)
-        say("stderr was cut short by --max-output; it had %" PRIu64 " bytes",
-            result->err.total_bytes);
-    if (result->message)
-        say("%s", result->message);
-    if (result->console)
-        fprintf(stderr, "The guest's console ended with:\n%s\n", result->console);
-}
-
 static void print_json(struct mayfly_result result, bool failed)
 {
     if (failed) {
@@ -162,7 +130,7 @@ static int run_in(mayfly_sandbox *sandbox, const struct run *run, struct attachm
         (status = attach_run(attachment, sandbox, &run->command)))
         return status;
     if (!run->command.json)
-        explain(&attachment->result);
+        explain_result(&attachment->result);
     return copy_all(sandbox, run, false);
 }
 

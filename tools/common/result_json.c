@@ -42,7 +42,7 @@ static json_t *with_replacements(const char *data, size_t size)
     return string;
 }
 
-static json_t *in_base64(const char *data, size_t size)
+json_t *json_base64(const char *data, size_t size)
 {
     char *text = malloc(BASE64_ENCODE_RAW_LENGTH(size));
     if (!text)
@@ -50,6 +50,20 @@ static json_t *in_base64(const char *data, size_t size)
     base64_encode_raw(text, size, (const uint8_t *)data);
     json_t *string = json_stringn_nocheck(text, BASE64_ENCODE_RAW_LENGTH(size));
     free(text);
+    return string;
+}
+
+json_t *json_from_base64(const json_t *text)
+{
+    size_t length = json_string_length(text), size;
+    uint8_t *bytes = json_is_string(text) ? malloc(BASE64_DECODE_LENGTH(length) + 1) : NULL;
+    struct base64_decode_ctx decoder;
+    base64_decode_init(&decoder);
+    bool sound = bytes &&
+                 base64_decode_update(&decoder, &size, bytes, length, json_string_value(text)) &&
+                 base64_decode_final(&decoder);
+    json_t *string = sound ? json_stringn_nocheck((const char *)bytes, size) : NULL;
+    free(bytes);
     return string;
 }
 
@@ -69,8 +83,16 @@ void json_set_bytes(json_t *object, const char *key, const char *data, size_t si
     if (!exact) {
         char exact_key[64];
         snprintf(exact_key, sizeof(exact_key), "%s_base64", key);
-        json_object_set_new(object, exact_key, in_base64(data, size));
+        json_object_set_new(object, exact_key, json_base64(data, size));
     }
+}
+
+json_t *json_get_bytes(const json_t *object, const char *key)
+{
+    char exact_key[64];
+    snprintf(exact_key, sizeof(exact_key), "%s_base64", key);
+    json_t *exact = json_object_get(object, exact_key), *text = json_object_get(object, key);
+    return exact ? json_from_base64(exact) : json_is_string(text) ? json_incref(text) : NULL;
 }
 
 static void set_output(json_t *object, const char *name, const struct mayfly_output *output)
@@ -83,10 +105,10 @@ static void set_output(json_t *object, const char *name, const struct mayfly_out
     json_object_set_new(object, key, json_boolean(output->truncated));
 }
 
-static json_t *connections_to_json(const struct mayfly_connection *each)
+json_t *connections_to_json(const struct mayfly_connection *first)
 {
     json_t *list = json_array();
-    for (; each; each = each->next)
+    for (const struct mayfly_connection *each = first; each; each = each->next)
         json_array_append_new(
             list,
             json_pack("{s:o, s:o, s:o, s:o, s:I, s:I}", "destination", json_text(each->destination),
@@ -96,14 +118,19 @@ static json_t *connections_to_json(const struct mayfly_connection *each)
     return list;
 }
 
-json_t *result_to_json(const struct mayfly_result *result)
+const char *status_name(enum mayfly_status status)
 {
     static const char *const statuses[] = {
         [MAYFLY_EXITED] = "exited", [MAYFLY_SIGNALED] = "signaled", [MAYFLY_TIMEOUT] = "timeout",
         [MAYFLY_OOM] = "oom",       [MAYFLY_ERROR] = "error",
     };
-    json_t *object = json_pack("{s:s, s:i, s:o}", "status", statuses[result->status], "exit_code",
-                               result->exit_code, "signal",
+    return statuses[status];
+}
+
+json_t *result_to_json(const struct mayfly_result *result)
+{
+    json_t *object = json_pack("{s:s, s:i, s:o}", "status", status_name(result->status),
+                               "exit_code", result->exit_code, "signal",
                                result->signal ? json_integer(result->signal) : json_null());
     set_output(object, "stdout", &result->out);
     set_output(object, "stderr", &result->err);

@@ -133,25 +133,31 @@ static bool is_limit(struct span text, uint64_t *limit)
     return spells(text, " unlimited infinity -1 ") || is_size(text, limit);
 }
 
+static const char *const resources[] = {
+    [RLIMIT_CPU] = " cpu ",         [RLIMIT_FSIZE] = " fsize ",
+    [RLIMIT_DATA] = " data ",       [RLIMIT_STACK] = " stack ",
+    [RLIMIT_CORE] = " core ",       [RLIMIT_RSS] = " rss ",
+    [RLIMIT_NPROC] = " nproc ",     [RLIMIT_NOFILE] = " nofile ",
+    [RLIMIT_MEMLOCK] = " memlock ", [RLIMIT_AS] = " as ",
+    [RLIMIT_LOCKS] = " locks ",     [RLIMIT_SIGPENDING] = " sigpending ",
+    [RLIMIT_NICE] = " nice ",       [RLIMIT_MSGQUEUE] = " msgqueue ",
+    [RLIMIT_RTPRIO] = " rtprio ",   [RLIMIT_RTTIME] = " rttime ",
+};
+
+const char *ulimit_name(int resource)
+{
+    return resources[resource];
+}
+
 const char *parse_ulimit(const char *text, struct mayfly_ulimit *ulimit)
 {
-    static const char *const names[] = {
-        [RLIMIT_CPU] = " cpu ",         [RLIMIT_FSIZE] = " fsize ",
-        [RLIMIT_DATA] = " data ",       [RLIMIT_STACK] = " stack ",
-        [RLIMIT_CORE] = " core ",       [RLIMIT_RSS] = " rss ",
-        [RLIMIT_NPROC] = " nproc ",     [RLIMIT_NOFILE] = " nofile ",
-        [RLIMIT_MEMLOCK] = " memlock ", [RLIMIT_AS] = " as ",
-        [RLIMIT_LOCKS] = " locks ",     [RLIMIT_SIGPENDING] = " sigpending ",
-        [RLIMIT_NICE] = " nice ",       [RLIMIT_MSGQUEUE] = " msgqueue ",
-        [RLIMIT_RTPRIO] = " rtprio ",   [RLIMIT_RTTIME] = " rttime ",
-    };
     const char *expected = "NAME=N or NAME=SOFT:HARD, with a name such as nofile, fsize or stack";
     const char *end = text + strlen(text), *equals = strchr(text, '=');
     if (!equals)
         return expected;
     ulimit->resource = 0;
-    while (!spells(trimmed(text, equals), names[ulimit->resource])) {
-        if (++ulimit->resource == LENGTH(names))
+    while (!spells(trimmed(text, equals), resources[ulimit->resource])) {
+        if (++ulimit->resource == LENGTH(resources))
             return expected;
     }
     const char *colon = strchr(equals, ':');

@@ -18,6 +18,9 @@ const char *parse_count(const char *text, uint32_t *count);
 /* NAME=LIMIT or NAME=SOFT:HARD, where a limit is a size, "unlimited" or -1. */
 const char *parse_ulimit(const char *text, struct mayfly_ulimit *ulimit);
 
+/* What parse_ulimit() calls a resource that it gave, between spaces. */
+const char *ulimit_name(int resource);
+
 struct publication {
     char host_address[48]; /* "" for the default */
     uint16_t host_port, guest_port;

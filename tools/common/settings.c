@@ -8,22 +8,19 @@
 
 #include "values.h"
 
-#define DEFAULT_TIMEOUT_MS  30000
-#define DEFAULT_JSON_OUTPUT (16u << 20)
-
 /* To the library, 0 means "the default". Typed here, it means none, which is too little. */
-static const char *take_memory(const char *value, void *field)
+const char *take_memory(const char *value, void *field)
 {
     const char *expected = parse_size(value, field);
     return expected || *(uint64_t *)field ? expected : "at least 64M";
 }
 
-static const char *take_cpus(const char *value, void *field)
+const char *take_cpus(const char *value, void *field)
 {
     return parse_count(value, field) || !*(uint32_t *)field ? "a whole number from 1" : NULL;
 }
 
-static const char *take_accel(const char *value, void *field)
+const char *take_accel(const char *value, void *field)
 {
     return parse_accel(value, field);
 }
@@ -34,7 +31,7 @@ static const char *take_publication(const char *value, void *field)
     return expected ? expected : take_strings(value, field);
 }
 
-static const char *take_pids(const char *value, void *field)
+const char *take_pids(const char *value, void *field)
 {
     uint32_t *pids = field;
     *pids = 0;
@@ -57,7 +54,7 @@ static const char *take_env(const char *value, void *field)
 }
 
 /* A later limit on a resource replaces an earlier one, so there is room for all. */
-static const char *take_ulimit(const char *value, void *field)
+const char *take_ulimit(const char *value, void *field)
 {
     struct ulimits *ulimits = field;
     struct mayfly_ulimit ulimit;

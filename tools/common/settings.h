@@ -1,9 +1,12 @@
 /* The flags that describe a sandbox, and those that describe a command. */
-#ifndef MAYFLY_CLI_SETTINGS_H
-#define MAYFLY_CLI_SETTINGS_H
+#ifndef MAYFLY_TOOLS_SETTINGS_H
+#define MAYFLY_TOOLS_SETTINGS_H
 
 #include "flags.h"
 #include "mayfly.h"
+
+#define DEFAULT_TIMEOUT_MS  30000
+#define DEFAULT_JSON_OUTPUT (16u << 20)
 
 #define UNSET        UINT64_MAX
 #define MOST_ULIMITS 16
@@ -30,6 +33,9 @@ struct command_settings {
     ((struct command_settings){.command = {.size = sizeof(struct mayfly_command),                  \
                                            .timeout_ms = UNSET,                                    \
                                            .max_output_bytes = UNSET}})
+
+/* Their fields are, in order: uint64_t, uint32_t twice, struct ulimits and enum mayfly_accel. */
+flag_fn take_memory, take_cpus, take_pids, take_ulimit, take_accel;
 
 extern const struct flag sandbox_flags[], command_flags[];
 

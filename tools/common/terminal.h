@@ -1,6 +1,6 @@
 /* The user's terminal, while a command in a sandbox has the use of it. */
-#ifndef MAYFLY_CLI_TERMINAL_H
-#define MAYFLY_CLI_TERMINAL_H
+#ifndef MAYFLY_TOOLS_TERMINAL_H
+#define MAYFLY_TOOLS_TERMINAL_H
 
 #include <stdint.h>
 
