@@ -8,6 +8,7 @@ import array
 import enum
 import fcntl
 import functools
+import itertools
 import os
 import platform
 import re
@@ -136,6 +137,12 @@ class Monitor:
         _, status = os.waitpid(self.pid, 0)
         self.pid = None
         return os.waitstatus_to_exitcode(status)
+
+    def spread_threads(self):
+        """Deals a local monitor's threads out to the processors, so that some run at once."""
+        threads = sorted(map(int, os.listdir(f"/proc/{self.pid}/task")))
+        for thread, processor in zip(threads, itertools.cycle(os.sched_getaffinity(0))):
+            os.sched_setaffinity(thread, [processor])
 
     def send_packet(self, packet, *files):
         fds = array.array("i", [file.fileno() for file in files])

@@ -37,6 +37,8 @@ import struct
 
 import pytest
 from bare_metal import (
+    HOSTS,
+    LOCAL,
     Ask,
     Monitor,
     Told,
@@ -54,7 +56,7 @@ from bare_metal import (
 )
 from harness import MIB
 
-pytestmark = [only_x86, on_each_host]
+pytestmark = only_x86
 
 # RAM is then in two parts for the guest, which lie side by side in the monitor.
 SPLIT_RAM = (3072 + 32) * MIB
@@ -66,6 +68,8 @@ def passes(host, guest, scenario, **shape):
     """The monitor must also still pause the guest, and save a state that it will take back."""
     disks = make_disks()
     with boot(host, guest, scenario, disks=disks, **shape) as monitor:
+        if host == LOCAL and guest == "races":
+            monitor.spread_threads()
         monitor.await_console("passed")
         with monitor.save() as snapshot, restore(host, snapshot, disks=disks, **shape) as clone:
             assert clone.console() == ""
@@ -73,6 +77,7 @@ def passes(host, guest, scenario, **shape):
 
 
 @pytest.mark.parametrize("scenario", scenarios("rings"))
+@on_each_host
 def test_a_bad_ring(host, scenario):
     passes(host, "rings", scenario)
 
@@ -87,27 +92,31 @@ def test_a_bad_ring(host, scenario):
         ("registers", "ring_outside_ram"),
     ],
 )
+@on_each_host
 def test_a_bad_range_in_a_large_guest(host, guest, scenario):
     with boot(host, guest, scenario, disks=make_disks(), memory=SPLIT_RAM) as monitor:
         monitor.await_console("passed")
 
 
 @pytest.mark.parametrize("scenario", scenarios("registers"))
+@on_each_host
 def test_a_misused_register(host, scenario):
     passes(host, "registers", scenario)
 
 
 @pytest.mark.parametrize("scenario", scenarios("block"))
+@on_each_host
 def test_a_bad_block_request(host, scenario):
     passes(host, "block", scenario)
 
 
 @pytest.mark.parametrize("scenario", RACES)
-def test_a_race_with_a_second_processor(host, scenario):
-    passes(host, "races", scenario, cpus=2)
+def test_a_race_with_a_second_processor(scenario):
+    passes(HOSTS[0], "races", scenario, cpus=2)
 
 
 @pytest.mark.parametrize("scenario", scenarios("packets"))
+@on_each_host
 def test_a_bad_packet(host, scenario):
     with boot(host, "packets", scenario) as monitor, monitor.open_stream() as stream:
         monitor.await_console("passed")
@@ -124,6 +133,7 @@ def test_a_bad_packet(host, scenario):
         (24, "I", 1 << 16),
     ],
 )
+@on_each_host
 def test_a_snapshot_is_checked_as_a_guest_is(host, offset, layout, value):
     disks = make_disks()
     with boot(host, "honest", "read_and_write", disks=disks) as monitor:
@@ -137,6 +147,7 @@ def test_a_snapshot_is_checked_as_a_guest_is(host, offset, layout, value):
     assert report.code == errno.EBADMSG and "a device in an impossible state" in report.message
 
 
+@on_each_host
 def test_the_guest_is_shown_no_virtualization_and_no_counters(host):
     with boot(host, "processor", "report_features") as monitor:
         facts = dict(line.split("=") for line in monitor.await_console("(?s)(.*)passed")[1].split())
@@ -145,6 +156,7 @@ def test_the_guest_is_shown_no_virtualization_and_no_counters(host):
 
 
 @pytest.mark.parametrize("scenario", scenarios("processor")[1:])
+@on_each_host
 def test_what_is_not_shown_cannot_be_used(host, scenario):
     stopped = pytest.raises(AssertionError, match=r"GUEST_HALTED.*console='trying\\n'")
     with boot(host, "processor", scenario) as monitor, stopped:

@@ -144,9 +144,7 @@ def kicks_while_a_stream_opens(monitor):
 @needs_local_monitor
 def test_a_guest_that_holds_a_device_cannot_shut_out_the_owner():
     with boot(LOCAL, "races", "hold_the_vsock_device") as monitor:
-        processors = sorted(os.sched_getaffinity(0))
-        for thread in map(int, os.listdir(f"/proc/{monitor.pid}/task")):
-            os.sched_setaffinity(thread, [processors[0 if thread == monitor.pid else -1]])
+        monitor.spread_threads()
         waits = sorted(kicks_while_a_stream_opens(monitor) for _ in range(20))
     assert waits[14] <= 2, waits  # the host may have preempted it during a few
 

@@ -5,13 +5,17 @@
 /* A race is run until it has gone each way this often, so neither side can have sat it out. */
 #define EACH_WAY 25
 
+/* And for long enough to hit a gap of a few instructions, where two processors run at once. */
+#define LEAST_CYCLES (UINT64_C(1) << 32)
+
 static volatile bool over;
 
 static void race(void (*meddle)(unsigned), bool (*was_served)(void))
 {
     unsigned outcomes[2] = {0};
     start_processors(1, meddle);
-    while (outcomes[0] < EACH_WAY || outcomes[1] < EACH_WAY)
+    const uint64_t end = __builtin_ia32_rdtsc() + LEAST_CYCLES;
+    while (outcomes[0] < EACH_WAY || outcomes[1] < EACH_WAY || __builtin_ia32_rdtsc() < end)
         outcomes[was_served()]++;
     over = true;
 }
