@@ -45,7 +45,7 @@ demo:
 test:
 	@$(INSTALL_PACKAGES) $(PACKAGES) $(TEST_PACKAGES)
 	@$(MAKE) $(PARALLEL) test-products
-	@$(MAKE) test-unit
+	@$(MAKE) test-unit fuzz-coverage test-proof
 	@$(MAKE) test-e2e
 
 clean:

@@ -8,7 +8,7 @@ set -euo pipefail
 package=$1
 directory=$2
 common_modules=(virtio_mmio virtio_console kvm-amd fuse)
-share_modules=(9pnet_virtio 9p)
+command_modules=(9pnet_virtio 9p vhost_vsock) # the last is for the benchmark's QEMU
 
 die() {
     echo "fetch-kernel: $*" >&2
@@ -75,5 +75,5 @@ mkdir -p result/modules
 download
 extract_vmlinux package/boot/vmlinuz-*
 list_modules agent "${common_modules[@]}"
-list_modules command "${common_modules[@]}" "${share_modules[@]}"
+list_modules command "${common_modules[@]}" "${command_modules[@]}"
 mv result "$directory"

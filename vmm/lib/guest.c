@@ -16,14 +16,8 @@
 #define START_TIMEOUT_MS 180000
 #define SLOWEST_SAVE     5000 /* bytes a millisecond */
 
-/*
- * Errors alone reach the console, and a panic resets the machine at once. `tsc=reliable` spares an
- * idle guest a watchdog's wake-ups. No device needs bounce buffers, or a timer that is checked.
- * The boot console is the only one: as a terminal, a UART with no interrupt is polled for ever.
- */
-#define COMMAND_LINE                                                                               \
-    "earlycon=uart8250,mmio,0xd0000000 keep_bootcon console=null loglevel=4 oops=panic panic=-1 "  \
-    "reboot=t tsc=reliable swiotlb=noforce no_timer_check"
+/* The boot console is the only one: as a terminal, a UART with no interrupt is polled for ever. */
+#define COMMAND_LINE "earlycon=uart8250,mmio,0xd0000000 keep_bootcon " KERNEL_OPTIONS
 
 static int share(int *copy, int fd)
 {

@@ -4,6 +4,14 @@
 
 #include "sandbox.h"
 
+/*
+ * Errors alone reach the console, and a panic resets the machine at once. No device needs bounce
+ * buffers, or a timer that is checked. The last two spare an idle guest its periodic wake-ups.
+ */
+#define KERNEL_OPTIONS                                                                             \
+    "console=null loglevel=4 oops=panic panic=-1 reboot=t swiotlb=noforce no_timer_check "         \
+    "tsc=reliable sysctl.vm.compaction_proactiveness=0"
+
 /* Each borrows every descriptor, and leaves the sandbox with its own. */
 
 /* A boot for a template spends time that its clones will save. */

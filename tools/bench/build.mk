@@ -1,0 +1,19 @@
+# `make bench`. BENCH takes bench.py's options, such as BENCH="--only jobs --crowd 100".
+
+BENCH_PROGRAMS := $(BUILD)/bench/probe $(BUILD)/bench/floor
+FLAGS_tools/bench/probe := -Ivmm/include -Ivmm/lib -Ivmm/proto -Ivmm/rules
+
+TEST_PRODUCTS += $(BENCH_PROGRAMS)
+
+# It links the library's insides, to drive a guest that is not Linux and to talk to other monitors'.
+$(BUILD)/bench/probe: $(call objects,host,$(wildcard tools/bench/probe/*.c) $(LIBRARY_SOURCES))
+	$(LINK)
+
+$(BUILD)/bench/floor: $(call objects,musl,tools/bench/floor/floor.c)
+	$(LINK_MUSL)
+
+.PHONY: bench
+bench:
+	@$(INSTALL_PACKAGES) $(PACKAGES)
+	@$(MAKE) $(PARALLEL) all test-images $(BENCH_PROGRAMS)
+	MAYFLY_DATA_DIR=$(TEST_DATA_DIR) /usr/bin/python3 -B tools/bench/bench.py $(BENCH)
