@@ -22,7 +22,7 @@ void manifest_encode(const struct manifest *manifest, struct byte_queue *out)
     wire_put_string(out, manifest->processor);
     for (int part = 0; part < PART_COUNT; part++) {
         wire_put_u64(out, manifest->parts[part].size);
-        wire_put_u64(out, manifest->parts[part].modified_ns);
+        wire_put_u64(out, manifest->parts[part].stamp);
         wire_put_u64(out, manifest->parts[part].checksum);
     }
     wire_put_u64(out, checksum_of(queue_front(out), out->size));
@@ -46,7 +46,7 @@ int manifest_decode(const uint8_t *data, size_t size, struct manifest *manifest)
     snprintf(manifest->processor, sizeof(manifest->processor), "%s", wire_get_string(&reader));
     for (int part = 0; part < PART_COUNT; part++) {
         manifest->parts[part].size = wire_get_u64(&reader);
-        manifest->parts[part].modified_ns = wire_get_u64(&reader);
+        manifest->parts[part].stamp = wire_get_u64(&reader);
         manifest->parts[part].checksum = wire_get_u64(&reader);
     }
     uint64_t checksum = checksum_of(data, size - reader.size);

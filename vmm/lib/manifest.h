@@ -22,8 +22,8 @@ struct manifest {
     uint64_t inputs; /* a template's: the sum of all that went into it */
     char processor[PROCESSOR_NAME_MAX];
     struct part_seal {
-        uint64_t size; /* 0 if there is no such part */
-        uint64_t modified_ns;
+        uint64_t size;  /* 0 if there is no such part */
+        uint64_t stamp; /* of the very file that was summed */
         uint64_t checksum;
     } parts[PART_COUNT];
 };

@@ -27,6 +27,17 @@ static uint64_t modified_ns(const struct stat *status)
     return status->st_mtim.tv_sec * UINT64_C(1000000000) + status->st_mtim.tv_nsec;
 }
 
+/*
+ * Differs for a copy of a file and after any write, even where the time was carried over or put
+ * back. An image's change time is left out: each snapshot that links to it moves that on.
+ */
+static uint64_t stamp_of(const struct stat *status, enum part part)
+{
+    struct timespec changed = part == PART_IMAGE ? (struct timespec){0} : status->st_ctim;
+    uint64_t facts[] = {status->st_ino, modified_ns(status), changed.tv_sec, changed.tv_nsec};
+    return checksum_of(facts, sizeof(facts));
+}
+
 static int open_directory(int parent, const char *name)
 {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -34,7 +45,7 @@ static int open_directory(int parent, const char *name)
 
 /* --- Reading --- */
 
-/* Any write changes a file's time. While that is as it was sealed, the file need not be read. */
+/* While a file's stamp is as it was sealed, the file need not be read. */
 static int open_part(int directory, enum part part, struct stored *stored)
 {
     const struct part_seal *seal = &stored->manifest.parts[part];
@@ -46,7 +57,7 @@ static int open_part(int directory, enum part part, struct stored *stored)
         return fail_errno("its %s", part_names[part]);
 
     uint64_t checksum = seal->checksum;
-    int error = modified_ns(&status) == seal->modified_ns ? 0 : file_checksum(file, &checksum);
+    int error = stamp_of(&status, part) == seal->stamp ? 0 : file_checksum(file, &checksum);
     if (!error && ((uint64_t)status.st_size != seal->size || checksum != seal->checksum))
         return fail(EBADMSG, "its %s is damaged", part_names[part]);
     return error;
@@ -155,7 +166,7 @@ static int seal(int file, enum part part, struct part_seal *seal)
         status.st_mtim = (struct timespec){.tv_sec = status.st_mtim.tv_sec - 2};
         futimens(file, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, status.st_mtim});
     }
-    *seal = (struct part_seal){.size = status.st_size, .modified_ns = modified_ns(&status)};
+    *seal = (struct part_seal){.size = status.st_size};
     return fsync(file) < 0 ? fail_errno("cannot store the %s", part_names[part])
                            : file_checksum(file, &seal->checksum);
 }
@@ -172,7 +183,7 @@ static int write_manifest(int directory, const struct manifest *manifest)
     return error;
 }
 
-static int fill(int directory, const struct stored *stored)
+static int fill(int directory, struct stored *stored)
 {
     for (int part = 0; part < PART_COUNT; part++) {
         if (stored->parts[part] < 0)
@@ -181,8 +192,10 @@ static int fill(int directory, const struct stored *stored)
         if (error)
             return error;
         SCOPED int named = openat(directory, part_names[part], O_RDONLY | O_CLOEXEC);
-        if (fsync(named) < 0)
+        struct stat status;
+        if (fsync(named) < 0 || fstat(named, &status) < 0)
             return fail_errno("cannot store the %s", part_names[part]);
+        stored->manifest.parts[part].stamp = stamp_of(&status, part);
     }
     int error = write_manifest(directory, &stored->manifest);
     return error || fsync(directory) == 0 ? error : fail_errno("cannot store the manifest");
