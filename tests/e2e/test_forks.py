@@ -193,12 +193,12 @@ def test_forks_may_be_made_from_many_threads_while_commands_run(box):
 
 def test_a_fork_that_fails_makes_none_and_leaves_the_parent_running(box):
     assert failure(box.fork, 0)[0] == errno.EINVAL
-    before = sorted(os.listdir("/proc/self/fd"), key=int)
+    before = len(os.listdir("/proc/self/fd"))
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (int(before[-1]) + 20, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (before + 20, limits[1]))
     try:
         assert failure(box.fork, 100)[0] == errno.EMFILE
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    wait_until(lambda: len(os.listdir("/proc/self/fd")) <= len(before))
+    wait_until(lambda: len(os.listdir("/proc/self/fd")) <= before)
     assert box.output("echo", "thawed") == "thawed\n"

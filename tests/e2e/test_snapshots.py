@@ -106,10 +106,11 @@ def test_a_snapshot_can_be_started_while_it_is_being_replaced(keep):
     assert seen == sorted(seen) and read_from("busy") == b"4"
 
 
-def test_a_kill_at_any_moment_leaves_the_old_snapshot_or_the_new(box, saves):
+def test_a_kill_at_any_moment_leaves_the_old_snapshot_or_the_new(saves):
     """What is on disk changes only in system calls, so a kill before each one tries every state."""
-    box.write("/state", b"0")
-    box.save("atomic")
+    with Sandbox(**SMALL) as box:
+        box.write("/state", b"0")
+        box.save("atomic")
     state, outcomes = b"0", []
     for moment in itertools.count(1):
         saver = [BUILD / "tests/library/doomed_save", "atomic", str(moment)]
