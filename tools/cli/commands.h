@@ -5,6 +5,7 @@
 int command_run(char **argv);
 int command_doctor(char **argv);
 int command_image(char **argv);
+int command_serve(char **argv);
 int command_surface(char **argv);
 
 #endif

@@ -14,6 +14,7 @@ static const struct {
 } commands[] = {
     {"run", command_run, "Run a command in a sandbox of its own"},
     {"image", command_image, "Build, import, pull, list and remove images"},
+    {"serve", command_serve, "Keep sandboxes and run jobs for clients, over HTTP"},
     {"doctor", command_doctor, "Say what this host can do, and how to fix what it cannot"},
     {"surface", command_surface, "List what a guest can reach, and what its monitor can"},
 };

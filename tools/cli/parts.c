@@ -32,6 +32,11 @@ int command_image(char **argv)
     return become("mayfly-image", argv);
 }
 
+int command_serve(char **argv)
+{
+    return become("mayfly-serve", argv);
+}
+
 static bool have_default_image(void)
 {
     char *path;

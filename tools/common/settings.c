@@ -15,7 +15,7 @@ const char *take_memory(const char *value, void *field)
     return expected || *(uint64_t *)field ? expected : "at least 64M";
 }
 
-const char *take_cpus(const char *value, void *field)
+const char *take_positive(const char *value, void *field)
 {
     return parse_count(value, field) || !*(uint32_t *)field ? "a whole number from 1" : NULL;
 }
@@ -76,7 +76,7 @@ const char *take_ulimit(const char *value, void *field)
 const struct flag sandbox_flags[] = {
     {0,   "image",    "NAME", take_string, SANDBOX(options.image),        "The root file system (default)"},
     {0,   "snapshot", "NAME", take_string, SANDBOX(options.snapshot),     "Start from a saved sandbox"},
-    {0,   "cpus",     "N",    take_cpus,   SANDBOX(options.cpus),         "Processors (1)"},
+    {0,   "cpus",     "N",    take_positive,   SANDBOX(options.cpus),         "Processors (1)"},
     {'m', "memory",   "SIZE", take_memory, SANDBOX(options.memory_bytes), "Memory (512M)"},
     {0,   "disk",     "SIZE", take_size,   SANDBOX(options.disk_bytes),   "Keep written files on a scratch disk"},
     {0,   "allow",    "RULE", take_strings, SANDBOX(allowed),             "Allow TCP to a NAME, *.SUFFIX, ADDRESS, CIDR or public, [:PORTS]"},

@@ -35,7 +35,7 @@ struct command_settings {
                                            .max_output_bytes = UNSET}})
 
 /* Their fields are, in order: uint64_t, uint32_t twice, struct ulimits and enum mayfly_accel. */
-flag_fn take_memory, take_cpus, take_pids, take_ulimit, take_accel;
+flag_fn take_memory, take_positive, take_pids, take_ulimit, take_accel;
 
 extern const struct flag sandbox_flags[], command_flags[];
 
