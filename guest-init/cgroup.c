@@ -66,6 +66,12 @@ int cgroups_prepare(int root, struct outcome *outcome)
     return 0;
 }
 
+void cgroups_keep_spare(void)
+{
+    if (!spare)
+        spare = make_unlimited();
+}
+
 int cgroups_freeze(bool frozen)
 {
     return set_number(payload, "cgroup.freeze", frozen);

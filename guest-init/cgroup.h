@@ -18,6 +18,9 @@ struct cgroup {
 
 int cgroups_prepare(int root, struct outcome *outcome);
 
+/* Makes the next command's cgroup now. */
+void cgroups_keep_spare(void);
+
 /* No payload executes another instruction of its own until it is thawed. */
 int cgroups_freeze(bool frozen);
 

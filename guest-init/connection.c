@@ -104,6 +104,7 @@ static bool take_request(struct connection *connection, const struct frame *fram
     connection->asked = true;
     switch (frame->type) {
     case FRAME_PING:
+        cgroups_keep_spare();
         break;
     case FRAME_FREEZE:
         connection->freezing = true;

@@ -1,7 +1,7 @@
 /* PID 1. It prepares the guest, tells the host how that went, and then serves the library. */
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -56,11 +56,10 @@ static int announce(const struct outcome *outcome)
 }
 
 /* If init returns, the kernel panics, and the monitor reports that. */
-int main(int argc, char **argv)
+int main(void)
 {
     struct outcome outcome = {0};
-    bool for_template = argc > 1 && strcmp(argv[argc - 1], "template") == 0;
-    if (prepare(&outcome) == 0 && for_template)
+    if (prepare(&outcome) == 0 && getenv("MAYFLY_TEMPLATE"))
         warm_page_cache();
     if (announce(&outcome) != 0)
         return 1;

@@ -99,7 +99,7 @@ def test_the_guest_sees_nothing_of_the_host(tmp_path):
     (tmp_path / "file").write_text("on the host")
     script = f"test ! -e {tmp_path}; cat /proc/cmdline /proc/self/environ /proc/mounts; pwd"
     seen = shell(script, env={"HOST_SECRET": "hunter2"}, cwd=tmp_path)
-    assert "hunter2" not in seen and "MAYFLY" not in seen and str(tmp_path) not in seen
+    assert "hunter2" not in seen and "MAYFLY_DATA" not in seen and str(tmp_path) not in seen
 
 
 def test_the_guest_has_no_network():

@@ -34,7 +34,8 @@ static int start(mayfly_sandbox *sandbox, struct control_request request, int fi
         fds[count++] = sandbox->disk;
     request.cpus = sandbox->shape.cpus;
     request.memory_bytes = sandbox->shape.memory_bytes;
-    return monitor_ask(&sandbox->monitor, request, fds, count, START_TIMEOUT_MS);
+    return monitor_ask_then(&sandbox->monitor, request, fds, count, START_TIMEOUT_MS,
+                            request.type == CONTROL_RESTORE ? CONTROL_RESUME : 0);
 }
 
 static int resume(mayfly_sandbox *sandbox)
@@ -96,7 +97,7 @@ int guest_boot(mayfly_sandbox *sandbox, int image, bool for_template)
 
     struct control_request request = {.type = CONTROL_BOOT};
     snprintf(request.command_line, sizeof(request.command_line), COMMAND_LINE "%s",
-             for_template ? " -- template" : "");
+             for_template ? " " FOR_TEMPLATE : "");
     sandbox->epoch = 1;
     if ((error = start(sandbox, request, kernel, initramfs)))
         return error;
@@ -162,9 +163,8 @@ int guest_restore(mayfly_sandbox *sandbox, const struct origin *origin)
             return sandbox->disk;
     }
     sandbox->epoch = origin->epoch + 1;
-    error = start(sandbox, (struct control_request){.type = CONTROL_RESTORE}, origin->whole,
-                  origin->changes);
-    return error ? error : resume(sandbox);
+    return start(sandbox, (struct control_request){.type = CONTROL_RESTORE}, origin->whole,
+                 origin->changes);
 }
 
 /* The guest's page cache and its disk agree only if both are copied during one pause. */

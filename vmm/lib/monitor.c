@@ -175,14 +175,16 @@ static bool means_gone(int error)
     return error == -EPIPE || error == -ECONNRESET || error == -ETIMEDOUT;
 }
 
-int monitor_ask(struct monitor *monitor, struct control_request request, const int *fds,
-                size_t fd_count, int timeout_ms)
+int monitor_ask_then(struct monitor *monitor, struct control_request request, const int *fds,
+                     size_t fd_count, int timeout_ms, uint32_t then)
 {
     uint32_t answer = request.type == CONTROL_CONSOLE   ? REPORT_CONSOLE
                       : request.type <= CONTROL_RESTORE ? REPORT_RUNNING
                                                         : REPORT_SAVED;
     pthread_mutex_lock(&monitor->listening);
     int error = monitor->ending ? 0 : send_request(monitor, request, fds, fd_count);
+    if (!error && then)
+        error = send_request(monitor, (struct control_request){.type = then}, NULL, 0);
     if (monitor->ending)
         error = recall_ending(monitor);
     else if (!error || means_gone(error))
@@ -191,6 +193,12 @@ int monitor_ask(struct monitor *monitor, struct control_request request, const i
         error = fail(-error, "cannot reach the sandbox's monitor: %s", strerror(-error));
     pthread_mutex_unlock(&monitor->listening);
     return error;
+}
+
+int monitor_ask(struct monitor *monitor, struct control_request request, const int *fds,
+                size_t fd_count, int timeout_ms)
+{
+    return monitor_ask_then(monitor, request, fds, fd_count, timeout_ms, 0);
 }
 
 int monitor_inquest(struct monitor *monitor, char console[CONSOLE_SIZE + 1])

@@ -43,6 +43,10 @@ int monitor_tell(struct monitor *monitor, struct control_request request, const 
 int monitor_ask(struct monitor *monitor, struct control_request request, const int *fds,
                 size_t fd_count, int timeout_ms);
 
+/* Sends a bare request of type `then` as well, without waiting for the answer to the first. */
+int monitor_ask_then(struct monitor *monitor, struct control_request request, const int *fds,
+                     size_t fd_count, int timeout_ms, uint32_t then);
+
 /* Returns our end of a new stream. `type` is CONTROL_CONNECT or CONTROL_ACCEPT. */
 int monitor_open_stream(struct monitor *monitor, enum control_request_type type, uint32_t port);
 

@@ -148,3 +148,12 @@ int request_finish(struct request *request)
         error = channel_receive(&request->channel, &frame);
     return error ? request_broke(request, error) : request_take_done(request, &frame);
 }
+
+int request_simply(struct request *request, mayfly_sandbox *sandbox, enum frame_type type)
+{
+    int error = request_open(request, sandbox);
+    if (error)
+        return error;
+    channel_put(&request->channel, type, NULL, 0);
+    return request_finish(request);
+}

@@ -49,4 +49,7 @@ int request_take_done(struct request *request, const struct frame *frame);
 /* Flushes, and then waits for a DONE. */
 int request_finish(struct request *request);
 
+/* Opens a request that has no body, and finishes it. It must still be closed. */
+int request_simply(struct request *request, mayfly_sandbox *sandbox, enum frame_type type);
+
 #endif

@@ -11,22 +11,13 @@
 
 #define MAX_FORKS 10000
 
-static int open_and_send(struct request *request, mayfly_sandbox *sandbox, enum frame_type type)
-{
-    int error = request_open(request, sandbox);
-    if (error)
-        return error;
-    channel_put(&request->channel, type, NULL, 0);
-    return request_finish(request);
-}
-
 /* Payloads are frozen first, so that no copy's runs before its init has reseeded the kernel. */
 static int capture_frozen(mayfly_sandbox *sandbox, const char *directory, bool whole,
                           struct stored *captured)
 {
     struct request freeze;
     pthread_mutex_lock(&sandbox->copying);
-    int error = open_and_send(&freeze, sandbox, FRAME_FREEZE);
+    int error = request_simply(&freeze, sandbox, FRAME_FREEZE);
     if (!error)
         error = guest_capture(sandbox, directory, whole, &captured->parts[PART_MEMORY],
                               &captured->parts[PART_DISK]);
@@ -43,7 +34,7 @@ static int restore_and_thaw(mayfly_sandbox *sandbox, const struct origin *origin
     int error = guest_restore(sandbox, origin);
     if (!error)
         error = allow && *allow ? network_start(sandbox, allow)
-                                : open_and_send(&ping, sandbox, FRAME_PING);
+                                : request_simply(&ping, sandbox, FRAME_PING);
     request_close(&ping);
     return error;
 }

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -22,7 +23,8 @@
 
 struct child {
     const struct spawn *what;
-    int failure; /* an errno; the parent sees it, as they share memory */
+    bool has_handlers; /* the parent's */
+    int failure;       /* an errno; the parent sees it, as they share memory */
 };
 
 /* Each is first copied out of the way, since one's source may be another's target. */
@@ -48,7 +50,11 @@ __attribute__((no_sanitize("address", "thread"))) static int become(void *argume
     struct child *child = argument;
     const uint64_t default_action[4] = {0}, no_signals = 0;
     setsid();
-    for (int signal = 1; signal < NSIG; signal++)
+
+    /* One that is ignored stays so, and a helper must be able to wait and to be stopped. */
+    syscall(SYS_rt_sigaction, SIGCHLD, default_action, NULL, sizeof(no_signals));
+    syscall(SYS_rt_sigaction, SIGTERM, default_action, NULL, sizeof(no_signals));
+    for (int signal = 1; signal < NSIG && child->has_handlers; signal++)
         syscall(SYS_rt_sigaction, signal, default_action, NULL, sizeof(no_signals));
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, NULL, sizeof(no_signals));
     if (place_descriptors(child->what) == 0)
@@ -59,17 +65,18 @@ __attribute__((no_sanitize("address", "thread"))) static int become(void *argume
 
 /*
  * Moving a process into a cgroup takes a host-wide lock and milliseconds; being born there takes
- * neither. Only clone3 can do that, and libc has no wrapper to put its child on a new stack.
+ * neither. Only clone3 can do that, or clear every handler at once, and libc has no wrapper for it.
  */
-static long clone_into_cgroup(struct child *child, char *stack, int *process)
+static long clone_anew(struct child *child, char *stack, int *process)
 {
+    bool in_cgroup = child->what->cgroup >= 0;
     struct clone_args arguments = {
-        .flags = CLONE_FLAGS | CLONE_INTO_CGROUP,
+        .flags = CLONE_FLAGS | CLONE_CLEAR_SIGHAND | (in_cgroup ? CLONE_INTO_CGROUP : 0),
         .pidfd = (uintptr_t)process,
         .exit_signal = SIGCHLD,
         .stack = (uintptr_t)stack,
         .stack_size = STACK_SIZE,
-        .cgroup = child->what->cgroup,
+        .cgroup = in_cgroup ? child->what->cgroup : 0,
     };
     long result = SYS_clone3;
     __asm__ volatile("syscall\n"
@@ -98,9 +105,13 @@ int spawn(const struct spawn *what)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     struct child child = {.what = what};
     int process = -1;
-    long pid = what->cgroup >= 0
-                   ? clone_into_cgroup(&child, stack, &process)
-                   : clone(become, stack + STACK_SIZE, CLONE_FLAGS | SIGCHLD, &child, &process);
+    long pid = clone_anew(&child, stack, &process);
+
+    /* Some containers hide clone3. */
+    if (pid < 0 && (errno == ENOSYS || errno == EPERM) && what->cgroup < 0) {
+        child.has_handlers = true;
+        pid = clone(become, stack + STACK_SIZE, CLONE_FLAGS | SIGCHLD, &child, &process);
+    }
     int cause = pid < 0 ? errno : child.failure;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     munmap(stack, STACK_SIZE);

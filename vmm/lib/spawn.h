@@ -15,7 +15,8 @@ struct spawn {
     int cgroup; /* a directory to start it in, or -1 */
 };
 
-/* Returns a pidfd. The program gets a session of its own, default signals and nothing else open. */
+/* Returns a pidfd. The program gets a session of its own, no blocked signal and nothing else open.
+ */
 int spawn(const struct spawn *what);
 
 /* Kills and reaps, and closes the pidfd. It does no harm if the host program has reaped it first.

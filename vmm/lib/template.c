@@ -15,6 +15,7 @@
 #include "store.h"
 
 #define TEMPLATES_KEPT 32
+#define REHEARSALS     2
 
 /* Whatever a guest has left to do when it is captured, every clone does again. */
 #define SETTLE_NS 50000000
@@ -52,14 +53,43 @@ static bool open_if_fresh(struct template *template)
     return false;
 }
 
+/*
+ * A guest's first command makes its kernel start workers and fill caches, in pages that each clone
+ * would have to copy. So the template runs one, which stops short of executing anything. The PING
+ * has init make ready for the next.
+ */
+static int rehearse(mayfly_sandbox *sandbox)
+{
+    const struct mayfly_command nothing = {
+        .size = sizeof(nothing),
+        .argv = (const char *[]){"/dev/null/nothing", NULL},
+        .user = "0",
+        .directory = "/",
+        .timeout_ms = GUEST_PATIENCE_MS,
+    };
+    int error = 0;
+    for (int round = 0; round < REHEARSALS && !error; round++) {
+        struct mayfly_result *result;
+        if (!(error = mayfly_run(sandbox, &nothing, &result)))
+            mayfly_result_free(result);
+        nanosleep(&(struct timespec){.tv_nsec = SETTLE_NS}, NULL);
+    }
+    struct request ping = {0};
+    error = error ? error : request_simply(&ping, sandbox, FRAME_PING);
+    request_close(&ping);
+    return error;
+}
+
 static int build(struct template *template)
 {
     struct stored made = STORED_NOTHING;
     made.manifest = (struct manifest){.shape = *template->shape, .inputs = template->inputs};
     mayfly_sandbox *sandbox;
     int error = sandbox_new(template->shape, &sandbox);
-    if (!error && !(error = guest_boot(sandbox, template->image, true))) {
+    if (!error && !(error = guest_boot(sandbox, template->image, true)) &&
+        !(error = rehearse(sandbox))) {
         nanosleep(&(struct timespec){.tv_nsec = SETTLE_NS}, NULL);
+        made.manifest.epoch = sandbox->epoch;
         error = guest_capture(sandbox, template->cache, true, &made.parts[PART_MEMORY],
                               &made.parts[PART_DISK]);
     }
@@ -107,8 +137,9 @@ static int open_or_build(struct template *template, uint64_t rejected)
 static int restore(const struct template *template, mayfly_sandbox *sandbox)
 {
     const int *parts = template->stored.parts;
-    return guest_restore(
-        sandbox, &(struct origin){0, parts[PART_MEMORY], -1, parts[PART_DISK], template->image});
+    return guest_restore(sandbox,
+                         &(struct origin){template->stored.manifest.epoch, parts[PART_MEMORY], -1,
+                                          parts[PART_DISK], template->image});
 }
 
 /* The monitor is started first, so that it builds its jail while we look for the template. */

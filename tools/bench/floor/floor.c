@@ -1,7 +1,8 @@
 /*
  * The least that any monitor must do: start, make a machine, and run one instruction. It has no
- * devices, no snapshot and no confinement. Descriptor 3 is told when that is done; 4 is /dev/kvm.
+ * devices, no snapshot and no confinement. It prints a byte when that is done.
  */
+#include <fcntl.h>
 #include <linux/kvm.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -20,7 +21,7 @@ static int kvm(int fd, unsigned long request, const void *argument)
 
 int main(void)
 {
-    int vm = kvm(4, KVM_CREATE_VM, NULL);
+    int vm = kvm(open("/dev/kvm", O_RDWR), KVM_CREATE_VM, NULL);
     uint8_t *memory = mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     kvm(vm, KVM_SET_USER_MEMORY_REGION,
@@ -36,5 +37,5 @@ int main(void)
     kvm(vcpu, KVM_SET_SREGS, &system);
     memory[0xfff0] = 0xee; /* out %al, (%dx) */
     kvm(vcpu, KVM_RUN, NULL);
-    return run->exit_reason != KVM_EXIT_IO || write(3, "", 1) != 1;
+    return run->exit_reason != KVM_EXIT_IO || write(STDOUT_FILENO, "", 1) != 1;
 }

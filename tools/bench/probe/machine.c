@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "paths.h"
@@ -50,7 +51,8 @@ bool machine_begin(const struct machine *machine, const char *const *argv, struc
 {
     channel_init(channel, machine->call(machine, INIT_PORT), FRAME_MAX, TIME_LIMIT_MS);
     const mayfly_sandbox *ours = machine->process < 0 ? machine->context : NULL;
-    put_hello(channel, &(struct hello){.epoch = ours ? ours->epoch : 2});
+    put_hello(channel, &(struct hello){.epoch = ours ? ours->epoch : 1,
+                                       .time_ns = time(NULL) * UINT64_C(1000000000)});
     put_command(channel,
                 &(struct command){.argv = argv, .timeout_ms = TIME_LIMIT_MS, .pids = 1024});
     return channel->socket >= 0 && channel_flush(channel) == 0;
@@ -58,7 +60,7 @@ bool machine_begin(const struct machine *machine, const char *const *argv, struc
 
 void machine_run(const struct machine *machine, const char *const *argv)
 {
-    double deadline = now_ms() + TIME_LIMIT_MS;
+    double deadline = now_ms() + 60000;
     for (bool done = false; !done;) {
         struct channel channel;
         struct frame frame;

@@ -106,6 +106,7 @@ int main(int argc, char **argv)
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    setlinebuf(stdout);
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; argc == 3 && i < sizeof(probes) / sizeof(probes[0]); i++) {
         if (strcmp(argv[1], probes[i].name) == 0) {

@@ -40,6 +40,8 @@ static int call(const struct machine *machine, uint32_t port)
 static void await_event(const char *words)
 {
     char text[4096] = "";
+    setsockopt(commands, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 60},
+               sizeof(struct timeval));
     for (size_t size = 0; !strstr(text, words);) {
         size = size > sizeof(text) / 2 ? 0 : size;
         ssize_t more = read(commands, text + size, sizeof(text) - size - 1);
@@ -81,7 +83,7 @@ static bool launch(struct machine *machine, enum start start)
         "-chardev", "socket,id=qmp,fd=3", "-mon", "qmp,mode=control",
         start == RESTORE ? "-incoming" : "-kernel", start == RESTORE ? "defer" : parts->kernel,
         start == RESTORE ? NULL : "-initrd", parts->initramfs,
-        "-append", start == BOOT ? KERNEL_OPTIONS : KERNEL_OPTIONS " -- template", NULL,
+        "-append", start == BOOT ? KERNEL_OPTIONS : KERNEL_OPTIONS " " FOR_TEMPLATE, NULL,
     };
     /* clang-format on */
     int ends[2];

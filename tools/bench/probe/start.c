@@ -1,30 +1,62 @@
 /*
- * From the request to the guest's first instruction, with a guest that has only one. It faults
- * with nowhere to go, so the monitor's report that it has stopped marks the moment.
+ * From the request to the guest's first instruction. That instruction, or the first interrupt,
+ * faults with nowhere to go, so the monitor's report that its guest has stopped marks the moment.
  */
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/virtio_mmio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "big_files.h"
 #include "descriptors.h"
 #include "guest.h"
 #include "paths.h"
 #include "probe.h"
-#include "spawn.h"
+#include "tree.h"
 
 #define LOAD_ADDRESS 0x100000
 
 static const struct shape shape = {MAYFLY_ACCEL_KVM, 1, 512 * MIB, 0};
 
-static int make_kernel(void)
+static const uint8_t stop_at_once[] = {0x0f, 0x0b}; /* ud2 */
+
+#define VSOCK(name) (0xd0001000 + VIRTIO_MMIO_##name)
+#define RINGS       0x200000
+
+/* clang-format off */
+static const struct {
+    uint8_t code[20];
+    uint32_t stores[17][2];
+} sleeper = {
+    {
+        0xbe, 20, 0, 0x10, 0, /*    mov $stores, %esi */
+        0xad, 0x85, 0xc0,     /* 1: lodsl; test %eax, %eax */
+        0x74, 0x05,           /*    jz 2f */
+        0x97, 0xad, 0xab,     /*    xchg %eax, %edi; lodsl; stosl */
+        0xeb, 0xf6,           /*    jmp 1b */
+        0xfb, 0xf4,           /* 2: sti; hlt */
+    },
+    {
+        /* Turn on the APIC, and route vsock's line to it. */
+        {0xfee000f0, 0x1ff}, {0xfec00000, 0x10 + 2 * 16}, {0xfec00010, 0x30},
+        /* Offer one buffer to receive in. */
+        {RINGS, RINGS + 0x800}, {RINGS + 8, 0x100}, {RINGS + 12, 2}, {RINGS + 0x100, 1 << 16},
+        {VSOCK(DRIVER_FEATURES_SEL), 1}, {VSOCK(DRIVER_FEATURES), 1}, {VSOCK(STATUS), 11},
+        {VSOCK(QUEUE_NUM), 1}, {VSOCK(QUEUE_DESC_LOW), RINGS},
+        {VSOCK(QUEUE_AVAIL_LOW), RINGS + 0x100}, {VSOCK(QUEUE_USED_LOW), RINGS + 0x200},
+        {VSOCK(QUEUE_READY), 1}, {VSOCK(STATUS), 15},
+    },
+};
+/* clang-format on */
+
+static int make_kernel(const void *code, size_t size)
 {
     struct {
         Elf64_Ehdr header;
         Elf64_Phdr segment;
-        uint8_t code[2];
-    } kernel = {
+    } headers = {
         {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64},
          .e_machine = EM_X86_64,
          .e_entry = LOAD_ADDRESS,
@@ -32,14 +64,14 @@ static int make_kernel(void)
          .e_phentsize = sizeof(Elf64_Phdr),
          .e_phnum = 1},
         {.p_type = PT_LOAD,
-         .p_offset = sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr),
+         .p_offset = sizeof(headers),
          .p_paddr = LOAD_ADDRESS,
-         .p_filesz = 2,
-         .p_memsz = 2},
-        {0x0f, 0x0b}, /* ud2 */
+         .p_filesz = size,
+         .p_memsz = size},
     };
-    int file = check(memfd_create("kernel", MFD_CLOEXEC), "memfd_create");
-    check((int)write(file, &kernel, sizeof(kernel)), "write");
+    SCOPED int file = check(memfd_create("kernel", MFD_CLOEXEC), "memfd_create");
+    check(write_fully(file, &headers, sizeof(headers)), "write");
+    check(write_fully(file, code, size), "write");
     return must(file_reopen_read_only(file));
 }
 
@@ -81,20 +113,30 @@ static double time_start(const struct origin *origin)
     return finish(sandbox, began);
 }
 
-/* A pool's clone is restored and confined already. One packet to its monitor wakes it. */
+/* As in a pool, the clone has gone to sleep, and it is a call on its vsock that wakes it. */
 static double time_pooled(const struct origin *origin)
 {
     mayfly_sandbox *sandbox;
     must(sandbox_new(&shape, &sandbox));
-    struct control_request restore = {
-        .type = CONTROL_RESTORE, .sources = 1, .cpus = 1, .memory_bytes = shape.memory_bytes};
-    must(monitor_ask(&sandbox->monitor, restore, (int[]){origin->whole, origin->image}, 2,
-                     TIME_LIMIT_MS));
+    must(guest_restore(sandbox, origin));
     settle();
+    if (!mayfly_alive(sandbox))
+        die("the sleeping guest stopped by itself");
     double began = now_ms();
-    must(
-        monitor_tell(&sandbox->monitor, (struct control_request){.type = CONTROL_RESUME}, NULL, 0));
+    SCOPED int stream = must(monitor_open_stream(&sandbox->monitor, CONTROL_CONNECT, INIT_PORT));
     return finish(sandbox, began);
+}
+
+/* Not the library's spawn(), which takes more care than a floor should. */
+static pid_t start_floor(const char *program, int done)
+{
+    pid_t pid = vfork(); /* NOLINT */
+    if (pid == 0) {
+        dup2(done, STDOUT_FILENO); /* NOLINT */
+        execve(program, (char *[]){"floor", NULL}, (char *[]){NULL});
+        _exit(1);
+    }
+    return check(pid, "vfork");
 }
 
 static double time_floor(const char *program)
@@ -102,17 +144,14 @@ static double time_floor(const char *program)
     int ends[2];
     char word;
     double began = now_ms();
-    SCOPED int kvm = check(open("/dev/kvm", O_RDWR | O_CLOEXEC), "/dev/kvm");
     check(pipe2(ends, O_CLOEXEC), "pipe");
-    const char *argv[] = {program, NULL};
-    int process =
-        must(spawn(&(struct spawn){program, argv, argv + 1, {-1, -1, -1, ends[1], kvm}, 5, -1}));
+    pid_t pid = start_floor(program, ends[1]);
     close(ends[1]);
     if (read(ends[0], &word, 1) != 1)
         die("the floor's guest did not run");
     double took = now_ms() - began;
     close(ends[0]);
-    spawn_end(process);
+    waitpid(pid, NULL, 0);
     settle();
     return took;
 }
@@ -122,8 +161,10 @@ void probe_start(int count)
     char parts[PATH_MAX], floor[PATH_MAX];
     must(path_in_place(MAYFLY_INSTALLED, NULL, parts));
     must(path_format(floor, "%s/../../bench/floor", parts));
-    int kernel = make_kernel();
+    int kernel = make_kernel(stop_at_once, sizeof(stop_at_once));
     struct origin origin = {0, make_template(kernel), -1, -1, kernel};
+    struct origin sleeping = origin;
+    sleeping.whole = make_template(make_kernel(&sleeper, sizeof(sleeper)));
 
     /* With no other machine alive, KVM rewrites its own code as each comes and goes. */
     mayfly_sandbox *resident;
@@ -135,7 +176,7 @@ void probe_start(int count)
     for (int i = 0; i < count; i++) {
         emit(time_floor(floor), "floor_ms");
         emit(time_start(&origin), "start_ms");
-        emit(time_pooled(&origin), "pooled_ms");
+        emit(time_pooled(&sleeping), "pooled_ms");
     }
     mayfly_destroy(resident);
 }

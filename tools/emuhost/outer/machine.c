@@ -23,7 +23,8 @@
  */
 #define CPU_MODEL                                                                                  \
     "max,erms=off,fsrm=off,la57=off,"                                                              \
-    "xsave=off,xsaveopt=off,xgetbv1=off,avx=off,avx2=off,fma=off,f16c=off,vaes=off,mpx=off,pku=off"
+    "xsave=off,xsaveopt=off,xgetbv1=off,avx=off,avx2=off,fma=off,f16c=off,vaes=off,mpx=off,pku="   \
+    "off"
 
 static const char BOOT_OPTIONS[] =
     "console=ttyS0 quiet panic=-1 reboot=t "
