@@ -15,7 +15,6 @@
 #include "store.h"
 
 #define TEMPLATES_KEPT 32
-#define REHEARSALS     2
 
 /* Whatever a guest has left to do when it is captured, every clone does again. */
 #define SETTLE_NS 50000000
@@ -53,11 +52,12 @@ static bool open_if_fresh(struct template *template)
     return false;
 }
 
-/*
- * A guest's first command makes its kernel start workers and fill caches, in pages that each clone
- * would have to copy. So the template runs one, which stops short of executing anything. The PING
- * has init make ready for the next.
- */
+static void let_settle(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = SETTLE_NS}, NULL);
+}
+
+/* A command that stops short of executing anything. The PING has init make ready for the next. */
 static int rehearse(mayfly_sandbox *sandbox)
 {
     const struct mayfly_command nothing = {
@@ -67,32 +67,40 @@ static int rehearse(mayfly_sandbox *sandbox)
         .directory = "/",
         .timeout_ms = GUEST_PATIENCE_MS,
     };
-    int error = 0;
-    for (int round = 0; round < REHEARSALS && !error; round++) {
-        struct mayfly_result *result;
-        if (!(error = mayfly_run(sandbox, &nothing, &result)))
-            mayfly_result_free(result);
-        nanosleep(&(struct timespec){.tv_nsec = SETTLE_NS}, NULL);
-    }
+    struct mayfly_result *result;
+    int error = mayfly_run(sandbox, &nothing, &result);
+    mayfly_result_free(result);
     struct request ping = {0};
     error = error ? error : request_simply(&ping, sandbox, FRAME_PING);
     request_close(&ping);
+    let_settle();
     return error;
 }
 
+static int rehearse_and_capture(const struct template *template, mayfly_sandbox *sandbox,
+                                struct stored *made)
+{
+    int error = rehearse(sandbox);
+    store_close(made);
+    return error ? error
+                 : guest_capture(sandbox, template->cache, true, &made->parts[PART_MEMORY],
+                                 &made->parts[PART_DISK]);
+}
+
+/*
+ * It is done twice. The first command fills the kernel's caches. The pages that the second writes
+ * are then those that any will, and the second snapshot lists them for its clones to copy in bulk.
+ */
 static int build(struct template *template)
 {
     struct stored made = STORED_NOTHING;
-    made.manifest = (struct manifest){.shape = *template->shape, .inputs = template->inputs};
     mayfly_sandbox *sandbox;
     int error = sandbox_new(template->shape, &sandbox);
-    if (!error && !(error = guest_boot(sandbox, template->image, true)) &&
-        !(error = rehearse(sandbox))) {
-        nanosleep(&(struct timespec){.tv_nsec = SETTLE_NS}, NULL);
-        made.manifest.epoch = sandbox->epoch;
-        error = guest_capture(sandbox, template->cache, true, &made.parts[PART_MEMORY],
-                              &made.parts[PART_DISK]);
-    }
+    error = error ? error : guest_boot(sandbox, template->image, true);
+    for (int round = 0; round < 2 && !error; round++)
+        error = rehearse_and_capture(template, sandbox, &made);
+    made.manifest = (struct manifest){
+        .shape = *template->shape, .epoch = error ? 0 : sandbox->epoch, .inputs = template->inputs};
     mayfly_destroy(sandbox);
     if (!error && !(error = store_publish(template->path, &made)))
         store_prune(template->cache, TEMPLATES_KEPT);

@@ -13,7 +13,8 @@ struct ram {
 /* `size` is a whole number of MiB. */
 int ram_create(struct ram *ram, int vm, uint64_t size);
 
-/* Adds the guest's own writes to `guest.written`. Uses `scratch`. */
+/* Adds the guest's own writes to `guest.written`. Those since the last call are left in `scratch`.
+ */
 int ram_collect_writes(struct ram *ram, int vm);
 
 #endif

@@ -8,8 +8,9 @@
 #include "failure.h"
 #include "snapshot_file.h"
 
-/* A whole snapshot is restored many times, so it is worth some unchanged pages to map fewer runs.
- */
+#define MADV_POPULATE_WRITE 23 /* from Linux 5.14; before that, the guest does the work */
+
+/* A whole snapshot is restored often, so it is worth some unchanged pages to map fewer runs. */
 #define WHOLE_GAP_PAGES   64
 #define CHANGES_GAP_PAGES 2
 
@@ -42,6 +43,16 @@ static int save_vcpus(const struct vcpus *vcpus, int file)
     return error;
 }
 
+/* What the guest has written since it was last saved, if that is little, it will write again. */
+static void note_busy_pages(const struct ram *ram, struct extents *busy)
+{
+    uint64_t count = 0;
+    for (uint64_t word = 0; word < ram->pages / 64; word++)
+        count += __builtin_popcountll(ram->scratch[word]);
+    if (count <= MAX_BUSY_PAGES)
+        extents_from_bitmap(busy, ram->scratch, ram->pages, 0);
+}
+
 static int save_pages(struct machine *machine, int file, struct snapshot_header *header)
 {
     struct ram *ram = &machine->ram;
@@ -50,6 +61,7 @@ static int save_pages(struct machine *machine, int file, struct snapshot_header 
     if (error)
         return error;
     if (header->whole) {
+        note_busy_pages(ram, &header->busy);
         memcpy(ram->scratch, ram->guest.written, ram->pages / 8);
         extents_add_to_bitmap(&machine->inherited, ram->scratch);
         extents_from_bitmap(extents, ram->scratch, ram->pages, WHOLE_GAP_PAGES);
@@ -112,6 +124,13 @@ static int map_pages(struct machine *machine, int file, bool whole, struct snaps
     return 0;
 }
 
+/* Left to the guest, each would cost an exit to read it and another to write it. */
+static void copy_busy_pages(const struct ram *ram, const struct extents *busy)
+{
+    for (const struct extent *run = busy->runs; run < busy->runs + busy->count; run++)
+        madvise(ram->guest.host + in_bytes(run->first), in_bytes(run->pages), MADV_POPULATE_WRITE);
+}
+
 static int restore_vcpus(const struct vcpus *vcpus, int file)
 {
     int error = 0;
@@ -149,6 +168,7 @@ int snapshot_restore(struct machine *machine, int whole, int changes)
             return error;
         extents_add_to_bitmap(&header.extents, machine->ram.guest.written);
     }
+    copy_busy_pages(&machine->ram, &header.busy);
     if ((error = restore_vcpus(&machine->vcpus, changes >= 0 ? changes : whole)) ||
         (error = arch_restore_vm(machine->vm, &header.vm)))
         return error;

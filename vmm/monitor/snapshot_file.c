@@ -29,7 +29,9 @@ int snapshot_read_header(int file, struct snapshot_shape shape, bool whole,
     if (header->processor != ARCH_ELF_MACHINE || header->whole != whole ||
         memcmp(&header->shape, &shape, sizeof(shape)) != 0)
         return fail(EBADMSG, "the snapshot is of a different machine");
-    if (!extents_valid(&header->extents, shape.memory_bytes / GUEST_PAGE_SIZE))
+    uint64_t pages = shape.memory_bytes / GUEST_PAGE_SIZE;
+    if (!extents_valid(&header->extents, pages) || !extents_valid(&header->busy, pages) ||
+        extents_total_pages(&header->busy) > MAX_BUSY_PAGES)
         return fail(EBADMSG, "the snapshot has pages outside the guest's memory");
 
     /* A page mapped past the end of the file would be a fault in the middle of a run. */

@@ -15,6 +15,7 @@
 
 #define SNAPSHOT_MAGIC   "mayflyVM"
 #define SNAPSHOT_VERSION 1
+#define MAX_BUSY_PAGES   512u
 
 /* A snapshot fits only a machine of the same shape. */
 struct snapshot_shape {
@@ -35,6 +36,7 @@ struct snapshot_header {
     struct virtio_state devices[BUS_MAX_SLOTS];
     struct arch_vm_state vm;
     struct extents extents;
+    struct extents busy; /* pages that a clone will soon write; only a hint, and may be empty */
 };
 
 uint64_t snapshot_vcpu_offset(unsigned index);

@@ -3,6 +3,7 @@
 #include "machine.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -58,6 +59,18 @@ bool machine_begin(const struct machine *machine, const char *const *argv, struc
     return channel->socket >= 0 && channel_flush(channel) == 0;
 }
 
+/* A restored QEMU resets vsock, and may drop a new stream without a word until it is used again. */
+static int await_verdict(struct channel *channel, struct frame *frame)
+{
+    struct pollfd answer = {.fd = channel->socket, .events = POLLIN};
+    for (int patience_ms = 20; poll(&answer, 1, patience_ms) == 0 && patience_ms < 60000;) {
+        channel_put(channel, FRAME_PING, NULL, 0);
+        channel_flush(channel);
+        patience_ms *= 8;
+    }
+    return channel_receive(channel, frame);
+}
+
 void machine_run(const struct machine *machine, const char *const *argv)
 {
     double deadline = now_ms() + 60000;
@@ -65,7 +78,7 @@ void machine_run(const struct machine *machine, const char *const *argv)
         struct channel channel;
         struct frame frame;
         struct verdict verdict;
-        done = machine_begin(machine, argv, &channel) && channel_receive(&channel, &frame) == 0;
+        done = machine_begin(machine, argv, &channel) && await_verdict(&channel, &frame) == 0;
         if (done ? frame.type != FRAME_VERDICT || !get_verdict(frame.body, &verdict) || verdict.code
                  : now_ms() > deadline)
             die("%s failed in a guest", argv[0]);
