@@ -53,7 +53,7 @@ static void set_option(int socket, int level, int name, int value)
 static struct tunnel *make(void)
 {
     static uint32_t made;
-    struct tunnel *tunnel = malloc(sizeof(*tunnel));
+    struct tunnel *tunnel = relays_prepare() < 0 ? NULL : malloc(sizeof(*tunnel));
     if (!tunnel)
         return NULL;
     made += made == UINT32_MAX ? 2 : 1;

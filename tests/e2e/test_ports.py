@@ -126,6 +126,18 @@ def test_the_hosts_loopback_needs_a_literal_rule_and_the_guests_own_comes_first(
             assert talk(box, port).out == b"guest\n"
 
 
+def test_urgent_data_does_not_stall_a_connection():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE)
+        port = server.getsockname()[1]
+        script = f"cat </dev/tcp/127.0.0.1/{port}"
+        with Sandbox(allow=["127.0.0.1"]) as box, box.start("bash", "-c", script) as cat:
+            with server.accept()[0] as peer:
+                peer.sendall(b"before !", socket.MSG_OOB)
+                peer.sendall(b"after")
+            assert cat.wait().out == b"before after"
+
+
 def test_each_result_has_the_connections_made_while_it_ran(port):
     with Sandbox(allow=[f"127.0.0.1:{port}"]) as box:
         for _ in range(2):

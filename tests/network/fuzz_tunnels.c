@@ -3,6 +3,7 @@
  * prefix of what the other wrote, and all of it if neither hung up.
  */
 #include <poll.h>
+#include <signal.h>
 #include <sys/socket.h>
 
 #include "input.h"
@@ -75,6 +76,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = pattern[1] ? sizeof(pattern) : 0; i < sizeof(pattern); i++)
         pattern[i] = i % 251;
     check_dial(data, size);
+    signal(SIGPIPE, SIG_IGN);
+    assert(relays_prepare() == 0);
 
     struct relay relay = {0};
     struct peer peers[2] = {{0}};

@@ -22,6 +22,8 @@ int guest_open_stream(enum tunnel_kind kind, uint32_t value)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) < 0)
         return -1;
+    for (int end = 0; end < 2; end++)
+        setsockopt(ends[end], SOL_SOCKET, SO_SNDBUF, &(int){STREAM_BUFFER_BYTES}, sizeof(int));
     struct tunnel_header header = {htole32(kind), htole32(value)};
     struct control_request call = {
         .version = CONTROL_VERSION, .type = CONTROL_CONNECT, .port = TUNNEL_PORT};

@@ -17,6 +17,7 @@
 #include "inbound.h"
 #include "log.h"
 #include "own.h"
+#include "relay.h"
 #include "resolver.h"
 #include "tunnel.h"
 
@@ -40,6 +41,8 @@ static const char *prepare(struct policy *policy, int argc, char **argv)
         return failed;
     if (log_open() < 0)
         return "map its log";
+    if (relays_prepare() < 0)
+        return "make a pipe";
     if (own_prepare() < 0)
         return "ask for the host's addresses";
     if (resolver_prepare() < 0)

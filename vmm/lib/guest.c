@@ -16,8 +16,11 @@
 #define START_TIMEOUT_MS 180000
 #define SLOWEST_SAVE     5000 /* bytes a millisecond */
 
-/* The boot console is the only one: as a terminal, a UART with no interrupt is polled for ever. */
-#define COMMAND_LINE "earlycon=uart8250,mmio,0xd0000000 keep_bootcon " KERNEL_OPTIONS
+/*
+ * The boot console is the only one: as a terminal, a UART with no interrupt is polled for ever.
+ * It comes last, or it would print all that was logged before the level is read.
+ */
+#define COMMAND_LINE KERNEL_OPTIONS " keep_bootcon earlycon=uart8250,mmio,0xd0000000"
 
 static int share(int *copy, int fd)
 {

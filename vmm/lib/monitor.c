@@ -229,6 +229,9 @@ int monitor_open_stream(struct monitor *monitor, enum control_request_type type,
         return fail_errno("cannot make a socket");
     SCOPED int ours = ends[0];
     SCOPED int theirs = ends[1];
+
+    /* With room for all that a guest may send ahead, the monitor need not copy it to a backlog. */
+    setsockopt(theirs, SOL_SOCKET, SO_SNDBUF, &(int){STREAM_BUFFER_BYTES}, sizeof(int));
     int error =
         monitor_tell(monitor, (struct control_request){.type = type, .port = port}, &theirs, 1);
     return error ? error : take_fd(&ours);

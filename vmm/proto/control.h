@@ -20,10 +20,11 @@ enum {
     MONITOR_LIFELINE_FD = 5, /* a pipe; the kernel kills the monitor when its other end closes */
 };
 
-#define MONITOR_MAX_CPUS   64u
-#define MONITOR_MAX_MEMORY (UINT64_C(256) << 30)
-#define MONITOR_MAX_DISKS  2u
-#define CONTROL_MAX_FDS    (2 + MONITOR_MAX_DISKS)
+#define MONITOR_MAX_CPUS    64u
+#define MONITOR_MAX_MEMORY  (UINT64_C(256) << 30)
+#define STREAM_BUFFER_BYTES (200 << 10) /* for the sending end of a stream; Linux doubles it */
+#define MONITOR_MAX_DISKS   2u
+#define CONTROL_MAX_FDS     (2 + MONITOR_MAX_DISKS)
 
 enum control_request_type {
     /*

@@ -1,13 +1,22 @@
-/* Copies between sockets. Only a flow that is held up has memory of its own. */
+/* Splices between sockets. Only the bytes of a flow that is held up are copied. */
 #include "relay.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #define READS_A_TURN 8
+
+static int passage[2] = {-1, -1}; /* empty between calls */
+
+int relays_prepare(void)
+{
+    return passage[0] >= 0 ? 0 : pipe2(passage, O_CLOEXEC | O_NONBLOCK);
+}
 
 static bool would_block(void)
 {
@@ -41,20 +50,34 @@ static size_t deliver(struct flow *flow, int from, int to, const uint8_t *data, 
     return size - sent;
 }
 
-static void hold(struct flow *flow, int from, const uint8_t *data, size_t size)
+/* Empties the passage. What the far socket will not take now is held. */
+static void pass_on(struct flow *flow, int from, int to, size_t size)
 {
-    if (!(flow->held = malloc(size))) {
-        abandon(flow, from);
+    static uint8_t nowhere[RELAY_BUFFER_SIZE];
+    ssize_t sent = splice(passage[0], NULL, to, NULL, size, SPLICE_F_NONBLOCK);
+    sent = sent > 0 ? sent : 0;
+    flow->delivered += sent;
+    if ((size_t)sent == size)
         return;
-    }
-    memcpy(flow->held, data, size);
     flow->start = 0;
-    flow->end = size;
+    flow->end = size - sent;
+    flow->held = malloc(flow->end);
+    if (read(passage[0], flow->held ? flow->held : nowhere, flow->end) < 0 || !flow->held)
+        abandon(flow, from);
+}
+
+/* Splicing stops for good at TCP's urgent mark, and reading steps over it. */
+static ssize_t take(int from)
+{
+    uint8_t byte;
+    ssize_t size = splice(from, NULL, passage[1], NULL, RELAY_BUFFER_SIZE, SPLICE_F_NONBLOCK);
+    if (size > 0 || (size = recv(from, &byte, 1, MSG_DONTWAIT)) <= 0)
+        return size;
+    return writev(passage[1], &(struct iovec){&byte, 1}, 1);
 }
 
 static void pump(struct flow *flow, int from, int to)
 {
-    static uint8_t buffer[RELAY_BUFFER_SIZE];
     if (flow->held) {
         size_t left = deliver(flow, from, to, flow->held + flow->start, flow->end - flow->start);
         flow->start = flow->end - left;
@@ -62,17 +85,15 @@ static void pump(struct flow *flow, int from, int to)
             release(flow);
     }
     for (int turn = 0; turn < READS_A_TURN && !flow->held && !flow->over; turn++) {
-        ssize_t size = recv(from, buffer, sizeof(buffer), MSG_DONTWAIT);
+        ssize_t size = take(from);
         if (size < 0 && would_block())
             return;
-        if (size <= 0) {
+        if (size > 0) {
+            pass_on(flow, from, to, size);
+        } else {
             flow->over = true;
             shutdown(to, SHUT_WR);
-            return;
         }
-        size_t left = deliver(flow, from, to, buffer, size);
-        if (left > 0)
-            hold(flow, from, buffer + size - left, left);
     }
 }
 

@@ -24,6 +24,12 @@ struct relay {
     struct flow flows[2]; /* by the socket that each comes from */
 };
 
+/*
+ * Makes, if there is none yet, the pipe through which all of a process's relays pass their bytes.
+ * The process must have one thread, and not die of SIGPIPE. Returns -1 with errno on failure.
+ */
+int relays_prepare(void);
+
 /* Does a bounded amount of work. */
 void relay_pump(struct relay *relay);
 

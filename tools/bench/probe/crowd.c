@@ -26,6 +26,21 @@ static double free_mib(void)
     return kib / 1024;
 }
 
+/* Where the memory has gone. */
+static const char *const shares[][2] = {
+    {"AnonPages:", "idle_pages_mib"},
+    {"Slab:", "idle_slab_mib"},
+    {"PageTables:", "idle_page_tables_mib"},
+    {"SecPageTables:", "idle_kvm_tables_mib"},
+};
+
+#define SHARES (sizeof(shares) / sizeof(shares[0]))
+
+static double share_mib(size_t index)
+{
+    return number_in("/proc/meminfo", shares[index][0]) / 1024;
+}
+
 static void grow(mayfly_sandbox **crowd, int from, int to)
 {
     for (int i = from; i < to; i++) {
@@ -66,11 +81,15 @@ void probe_crowd(int count)
     mayfly_destroy(crowd[0]);
     settle();
 
-    double free_before = free_mib();
+    double free_before = free_mib(), shares_before[SHARES];
+    for (size_t i = 0; i < SHARES; i++)
+        shares_before[i] = share_mib(i);
     grow(crowd, 0, FEW);
     time_starts("among_few_ms");
     grow(crowd, FEW, count);
     emit((free_before - free_mib()) / count, "idle_mib");
+    for (size_t i = 0; i < SHARES; i++)
+        emit((share_mib(i) - shares_before[i]) / count, "%s", shares[i][1]);
 
     double began = now_ms(), before = wakeups(crowd, count);
     sleep(WATCHED_SECONDS);
