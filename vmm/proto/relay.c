@@ -15,7 +15,12 @@ static int passage[2] = {-1, -1}; /* empty between calls */
 
 int relays_prepare(void)
 {
-    return passage[0] >= 0 ? 0 : pipe2(passage, O_CLOEXEC | O_NONBLOCK);
+    if (passage[0] >= 0)
+        return 0;
+    if (pipe2(passage, O_CLOEXEC | O_NONBLOCK) < 0)
+        return -1;
+    fcntl(passage[0], F_SETPIPE_SZ, RELAY_BUFFER_SIZE); /* a smaller one is only slower */
+    return 0;
 }
 
 static bool would_block(void)
@@ -66,11 +71,17 @@ static void pass_on(struct flow *flow, int from, int to, size_t size)
         abandon(flow, from);
 }
 
-/* Splicing stops for good at TCP's urgent mark, and reading steps over it. */
+/*
+ * A splice from vsock allocates all its pages first, so it is not tried on an empty socket. One
+ * from TCP stops for good at an urgent mark, which reading steps over.
+ */
 static ssize_t take(int from)
 {
     uint8_t byte;
-    ssize_t size = splice(from, NULL, passage[1], NULL, RELAY_BUFFER_SIZE, SPLICE_F_NONBLOCK);
+    ssize_t size = recv(from, &byte, 1, MSG_PEEK | MSG_DONTWAIT);
+    if (size <= 0)
+        return size;
+    size = splice(from, NULL, passage[1], NULL, RELAY_BUFFER_SIZE, SPLICE_F_NONBLOCK);
     if (size > 0 || (size = recv(from, &byte, 1, MSG_DONTWAIT)) <= 0)
         return size;
     return writev(passage[1], &(struct iovec){&byte, 1}, 1);

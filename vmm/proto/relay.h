@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define RELAY_BUFFER_SIZE (64u << 10)
+#define RELAY_BUFFER_SIZE (256u << 10)
 
 /* What flows out of one socket and into the other. */
 struct flow {
