@@ -1,5 +1,7 @@
 /* The console's UART. */
 #include <linux/serial_reg.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include "unit.h"
 #include "vmm/monitor/serial.h"
@@ -43,4 +45,30 @@ TEST(it_keeps_the_last_page_in_order)
         assert_int_equal(serial_tail(&serial, text), kept);
         assert_true(pattern_matches(text, kept, sizes[i] - kept));
     }
+}
+
+TEST(a_poll_learns_once_that_a_byte_has_gone)
+{
+    struct serial serial = {0};
+    serial_write(&serial, UART_TX, 'a');
+    assert_int_equal(serial_read(&serial, UART_IIR), UART_IIR_THRI);
+    assert_int_equal(serial_read(&serial, UART_IIR), UART_IIR_NO_INT);
+}
+
+TEST(it_copies_later_bytes_to_a_socket_until_that_fails)
+{
+    int ends[2];
+    struct serial serial = {0};
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    serial_write(&serial, UART_TX, 'a');
+    serial_copy_to(&serial, ends[0]);
+    serial_write(&serial, UART_TX, 'b');
+    assert_int_equal(read(ends[1], text, sizeof(text)), 1);
+    assert_int_equal(text[0], 'b');
+
+    close(ends[0]);
+    close(ends[1]);
+    serial_write(&serial, UART_TX, 'c');
+    assert_false(serial.copying);
+    assert_int_equal(serial_tail(&serial, text), 3);
 }

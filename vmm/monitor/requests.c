@@ -67,6 +67,11 @@ static int obey(struct machine *machine, const struct request *request)
     case CONTROL_CONSOLE:
         report(REPORT_CONSOLE, 0);
         return 0;
+    case CONTROL_COPY_CONSOLE:
+        turn_take(&machine->bus.serial_lock);
+        serial_copy_to(&machine->bus.serial, request->fds[0]);
+        turn_finish(&machine->bus.serial_lock);
+        return 0;
     default:
         return fail(EPROTO, "the monitor was asked to start twice");
     }

@@ -24,6 +24,7 @@ bool control_request_valid(const struct control_request *request, size_t size, s
     case CONTROL_ACCEPT:
     case CONTROL_SAVE:
     case CONTROL_SAVE_CHANGES:
+    case CONTROL_COPY_CONSOLE:
         return fd_count == 1;
     case CONTROL_RESUME:
     case CONTROL_CONSOLE:

@@ -39,7 +39,8 @@ enum control_request_type {
     CONTROL_SAVE,         /* pause, write a whole snapshot to the file, and report */
     CONTROL_SAVE_CHANGES, /* likewise, with only the pages that the first source lacks */
     CONTROL_RESUME,
-    CONTROL_CONSOLE, /* report the console */
+    CONTROL_CONSOLE,      /* report the console */
+    CONTROL_COPY_CONSOLE, /* from now on, write it to the socket too. Its reader sets the pace */
 };
 
 struct control_request {
