@@ -4,7 +4,9 @@
 
 int command_run(char **argv);
 int command_doctor(char **argv);
+int command_firecracker(char **argv);
 int command_image(char **argv);
+int command_mcp(char **argv);
 int command_serve(char **argv);
 int command_surface(char **argv);
 

@@ -15,6 +15,8 @@ static const struct {
     {"run", command_run, "Run a command in a sandbox of its own"},
     {"image", command_image, "Build, import, pull, list and remove images"},
     {"serve", command_serve, "Keep sandboxes and run jobs for clients, over HTTP"},
+    {"mcp", command_mcp, "Offer sandboxes to a model, as an MCP server on stdio"},
+    {"firecracker", command_firecracker, "Run one machine for a controller of Firecracker's"},
     {"doctor", command_doctor, "Say what this host can do, and how to fix what it cannot"},
     {"surface", command_surface, "List what a guest can reach, and what its monitor can"},
 };
@@ -25,7 +27,7 @@ static int print_help(void)
 {
     printf("usage: mayfly COMMAND [--help]\n\n");
     for (size_t i = 0; i < COMMAND_COUNT; i++)
-        printf("  %-10s%s\n", commands[i].name, commands[i].summary);
+        printf("  %-13s%s\n", commands[i].name, commands[i].summary);
     return 0;
 }
 

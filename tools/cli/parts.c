@@ -37,6 +37,16 @@ int command_serve(char **argv)
     return become("mayfly-serve", argv);
 }
 
+int command_mcp(char **argv)
+{
+    return become("mayfly-mcp", argv);
+}
+
+int command_firecracker(char **argv)
+{
+    return become("mayfly-firecracker", argv);
+}
+
 static bool have_default_image(void)
 {
     char *path;
