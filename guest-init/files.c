@@ -106,7 +106,7 @@ static int remove_at(int parent, const char *name, bool recursive, struct trail 
 static void operate(struct channel *channel, const struct file_request *request,
                     struct outcome *outcome)
 {
-    const struct tree_rules trusted = {false, UINT64_MAX, UINT64_MAX};
+    const struct tree_rules trusted = {false, UINT64_MAX, UINT64_MAX, 0};
     struct stat status;
     struct trail trail;
     trail_start(&trail, request->path, outcome);

@@ -78,7 +78,7 @@ void block_init(struct block *block, const struct guest_memory *memory, int file
         .writable = writable,
     };
 
-    /* FLUSH is not offered: no disk outlives its sandbox except as a copy that the host syncs. */
+    /* FLUSH is not offered: whoever keeps a disk beyond its sandbox syncs it on the host. */
     block->device.features = 1u << VIRTIO_BLK_F_SIZE_MAX | 1u << VIRTIO_BLK_F_SEG_MAX |
                              (writable ? 0 : 1u << VIRTIO_BLK_F_RO);
     struct virtio_blk_config config = {

@@ -45,7 +45,7 @@ Result = structure(status=c.c_int, exit_code=c.c_int, signal=c.c_int, out=Output
 Event = structure(type=c.c_int, data=pointer, size=size_t, result=c.POINTER(Result))
 Entry = structure(name=text, link_target=text, mode=u32, uid=u32, gid=u32, size=u64,
                   modified_ns=c.c_int64)
-CopyLimits = structure(size=size_t, bytes=u64, entries=u64)
+CopyLimits = structure(size=size_t, bytes=u64, entries=u64, seconds=u32)
 # fmt: on
 EntryFunction = c.CFUNCTYPE(c.c_int, pointer, c.POINTER(Entry))
 

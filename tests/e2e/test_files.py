@@ -307,3 +307,19 @@ def test_a_scratch_disk_is_sparse_private_nameless_and_larger_than_memory(home):
     assert open_disks(shape["disk_bytes"]) == [] and set(home.rglob("*")) == names
     script = "test ! -e /big && df -BG --output=size /"
     assert output("-m", "64m", "--disk", "20000m", "sh", "-c", script).split()[1] == "20G"
+
+
+def test_a_link_from_one_tree_cannot_lead_another_astray(box, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    box.sh(f"mkdir /planter; ln -s {tmp_path}/elsewhere /planter/sub")
+    box.copy_out("/planter", tmp_path / "out")
+    code, message = failure(box.copy_out, "/etc/hostname", tmp_path / "out/sub/deeper/file")
+    assert code == errno.ELOOP and "symbolic link" in message
+    assert not list((tmp_path / "elsewhere").iterdir())
+
+
+def test_a_tree_has_a_limit_on_its_time(box, tmp_path):
+    box.sh("truncate -s 1T /endless")
+    code, message = failure(box.copy_out, "/endless", tmp_path / "out", seconds=1, bytes=1 << 40)
+    assert code == errno.ETIMEDOUT and "limit on its time" in message
+    assert not list(tmp_path.iterdir())

@@ -4,6 +4,7 @@ import ctypes
 import errno
 import itertools
 import os
+import re
 import shutil
 import signal
 import struct
@@ -202,3 +203,14 @@ def test_a_snapshot_can_be_copied_with_ordinary_tools(with_disk, saves):
     call("forget", "original")
     assert read_from("copy") == b"sound"
     call("forget", "copy")
+
+
+def test_what_is_saved_is_not_the_file_that_the_monitor_wrote(home):
+    """inotify calls a file with no name by its inode's number."""
+    libc, modified = ctypes.CDLL(None), 2
+    (home / "data/snapshots").mkdir(exist_ok=True)
+    with open(libc.inotify_init(), "rb", buffering=0) as events, Sandbox() as box:
+        libc.inotify_add_watch(events.fileno(), bytes(home / "data/snapshots"), modified)
+        box.save("copied")
+        first_written = re.search(rb"#(\d+)\0", events.read(4096))[1]
+    assert int(first_written) != (home / "data/snapshots/copied/memory").stat().st_ino

@@ -115,7 +115,7 @@ static int count_entries(const char *path)
 
 static void receive_hostile_tree(void)
 {
-    struct tree_rules rules = {true, 2 * FRAME_MAX >> take_below(12), 32 >> take_below(6)};
+    struct tree_rules rules = {true, 2 * FRAME_MAX >> take_below(12), 32 >> take_below(6), 0};
     struct outcome outcome = {0};
     channels_open(&sender, &receiver);
     send_tree();
@@ -137,7 +137,7 @@ static void send_on(bool exists)
     /* Nobody reads meanwhile, so a large tree may not fit the socket. */
     assert(exists ? error == 0 || error == -ETIMEDOUT : error == -ENOENT);
     if (!error) {
-        struct tree_rules rules = {false, UINT64_MAX, UINT64_MAX};
+        struct tree_rules rules = {false, UINT64_MAX, UINT64_MAX, 0};
         assert(tree_receive(&receiver, "copy", "given", rules, &outcome) == 0);
         assert(tree_digest("copy") == tree_digest(DESTINATION));
     }

@@ -9,7 +9,6 @@
 #include <sys/socket.h>
 #include <sys/sysinfo.h>
 #include <sys/time.h>
-#include <termios.h>
 #include <unistd.h>
 
 /* After <sys/socket.h>, which it needs. */
@@ -100,7 +99,6 @@ int main(int argc, char **argv)
             printf("%d\n", line);
     }
     fflush(stdout);
-    tcdrain(STDOUT_FILENO);
     sync();
     return reboot(RB_AUTOBOOT);
 }

@@ -31,9 +31,9 @@ TEST(version_1_keeps_its_layout)
     assert_int_equal(sizeof(struct virtq_state), 40);
     assert_int_equal(sizeof(struct extents), 8200);
 #ifdef __x86_64__
-    assert_int_equal(snapshot_vcpu_offset(0), 10312);
+    assert_int_equal(snapshot_vcpu_offset(0), 18512);
     assert_int_equal(snapshot_vcpu_offset(1) - snapshot_vcpu_offset(0), 11816);
-    assert_int_equal(snapshot_pages_offset(1), 6 * GUEST_PAGE_SIZE);
+    assert_int_equal(snapshot_pages_offset(1), 8 * GUEST_PAGE_SIZE);
 #endif
 }
 
@@ -67,6 +67,12 @@ TEST(another_machines_snapshot_is_refused)
     assert_int_equal(READ_WITH(shape.devices, UINT32_MAX), -EBADMSG);
     assert_int_equal(READ_WITH(whole, false), -EBADMSG);
     assert_says(failure_message(), "different machine");
+}
+
+TEST(busy_pages_must_lie_in_ram_too)
+{
+    assert_int_equal(READ_WITH(busy.count, 1), -EBADMSG);
+    assert_int_equal(READ_WITH(busy.count, UINT32_MAX), -EBADMSG);
 }
 
 TEST(pages_outside_ram_are_refused)

@@ -5,7 +5,8 @@
 #include "unit.h"
 #include "vmm/proto/tree.h"
 
-static const struct tree_rules hostile = {true, 1 << 20, 1000}, trusting = {false, 1 << 20, 1000};
+static const struct tree_rules hostile = {true, 1 << 20, 1000, 0},
+                               trusting = {false, 1 << 20, 1000, 0};
 
 static struct channel sender, receiver;
 static struct outcome outcome;
@@ -235,7 +236,10 @@ TEST(limits_are_on_the_whole_tree_and_exact)
     static const struct {
         struct tree_rules rules;
         int result;
-    } cases[] = {{{true, 6, 2}, 0}, {{true, 5, 2}, -EFBIG}, {{true, 6, 1}, -EFBIG}};
+    } cases[] = {{{true, 6, 2, 0}, 0},
+                 {{true, 5, 2, 0}, -EFBIG},
+                 {{true, 6, 1, 0}, -EFBIG},
+                 {{true, 6, 2, 1}, -ETIMEDOUT}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         start();
         put_start(S_IFDIR | 0755, "top");

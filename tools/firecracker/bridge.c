@@ -83,14 +83,16 @@ static bool carry_on_thread(void (*carry)(struct call call), struct call call)
     return false;
 }
 
-/* All relays share one buffer. A pump never waits, so the threads lose little by taking turns. */
+/* All relays share one pipe. A pump never waits, so the threads lose little by taking turns. */
 static bool pump(struct relay *relay)
 {
     static pthread_mutex_t pumping = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&pumping);
-    relay_pump(relay);
+    bool can_pump = relays_prepare() == 0;
+    if (can_pump)
+        relay_pump(relay);
     pthread_mutex_unlock(&pumping);
-    return !relay_is_over(relay);
+    return can_pump && !relay_is_over(relay);
 }
 
 static void join(int first, int second)

@@ -334,6 +334,7 @@ struct mayfly_copy_limits {
     size_t size;
     uint64_t bytes;   /* 0 means 4 GiB */
     uint64_t entries; /* 0 means a million */
+    uint32_t seconds; /* 0 means half an hour; going over is -ETIMEDOUT */
 };
 
 /*

@@ -99,7 +99,7 @@ int file_nameless_copy(int source, const char *directory)
 {
     SCOPED int target = file_nameless(directory);
     if (target >= 0 && copy(source, target) < 0)
-        return fail_errno("cannot copy a disk into %s", directory);
+        return fail_errno("cannot copy a disk or a snapshot into %s", directory);
     return take_fd(&target);
 }
 

@@ -12,6 +12,7 @@
 #define MAX_LISTED          1000000
 #define DEFAULT_MAX_BYTES   (UINT64_C(4) << 30)
 #define DEFAULT_MAX_ENTRIES 1000000
+#define DEFAULT_MAX_SECONDS 1800
 
 static int check_path(const char *path)
 {
@@ -295,6 +296,8 @@ int mayfly_copy_out(mayfly_sandbox *sandbox, const char *guest_path, const char 
         .hostile = true,
         .max_bytes = limits.bytes ? limits.bytes : DEFAULT_MAX_BYTES,
         .max_entries = limits.entries ? limits.entries : DEFAULT_MAX_ENTRIES,
+        .deadline_us = monotonic_us() +
+                       INT64_C(1000000) * (limits.seconds ? limits.seconds : DEFAULT_MAX_SECONDS),
     };
     struct outcome outcome = {0};
     error = tree_receive(&request.channel, host_path, name, rules, &outcome);

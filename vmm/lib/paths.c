@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -87,16 +88,14 @@ int path_of_runtime(char *path)
     return 0;
 }
 
-/* The parts lie in lib/mayfly, beside the lib/ or bin/ that holds this code. */
-static int installed_directory(char *path)
-{
-    if (setting("MAYFLY_LIBEXEC_DIR"))
-        return path_format(path, "%s", setting("MAYFLY_LIBEXEC_DIR"));
+static char installed[PATH_MAX];
 
-    static const char anchor;
+/* The parts lie in lib/mayfly, beside the lib/ or bin/ that holds this code. */
+static void find_installed(void)
+{
     Dl_info symbol;
     struct link_map *object = NULL;
-    dladdr1(&anchor, &symbol, (void **)&object, RTLD_DL_LINKMAP);
+    dladdr1(installed, &symbol, (void **)&object, RTLD_DL_LINKMAP);
     char file[PATH_MAX];
     if (realpath(object && object->l_name[0] ? object->l_name : "/proc/self/exe", file)) {
         *strrchr(file, '/') = '\0';
@@ -104,14 +103,23 @@ static int installed_directory(char *path)
         for (size_t i = 0; i < sizeof(candidates) / sizeof(candidates[0]); i++) {
             char monitor[PATH_MAX];
             if (path_format(monitor, "%s%s/mayfly-vmm", file, candidates[i]) == 0 &&
-                realpath(monitor, path)) {
-                *strrchr(path, '/') = '\0';
-                return 0;
+                realpath(monitor, installed)) {
+                *strrchr(installed, '/') = '\0';
+                return;
             }
         }
     }
     /* A program that links the static library may be anywhere. */
-    return path_format(path, "%s", MAYFLY_LIBEXEC);
+    path_format(installed, "%s", MAYFLY_LIBEXEC);
+}
+
+static int installed_directory(char *path)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (setting("MAYFLY_LIBEXEC_DIR"))
+        return path_format(path, "%s", setting("MAYFLY_LIBEXEC_DIR"));
+    pthread_once(&once, find_installed);
+    return path_format(path, "%s", installed);
 }
 
 /* Letter case is folded, so that a name means one thing on every file system. */

@@ -23,7 +23,13 @@ static int capture_frozen(mayfly_sandbox *sandbox, const char *directory, bool w
                               &captured->parts[PART_DISK]);
     request_close(&freeze);
     pthread_mutex_unlock(&sandbox->copying);
-    return error;
+    if (error)
+        return error;
+
+    /* A monitor that has been taken over may keep the file that it wrote, so others get a copy. */
+    SCOPED int written = captured->parts[PART_MEMORY];
+    int copy = captured->parts[PART_MEMORY] = file_nameless_copy(written, directory);
+    return copy < 0 ? copy : 0;
 }
 
 /* Any request would thaw it, but its background processes should not have to wait for one. */

@@ -30,9 +30,9 @@ struct child {
 /* Each is first copied out of the way, since one's source may be another's target. */
 static int place_descriptors(const struct spawn *what)
 {
-    int moved[SPAWN_MAX_FDS];
+    int moved[SPAWN_MAX_FDS], null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int i = 0; i < what->fd_count; i++) {
-        int source = what->fds[i] >= 0 ? what->fds[i] : open("/dev/null", O_RDWR | O_CLOEXEC);
+        int source = what->fds[i] >= 0 ? what->fds[i] : null;
         if ((moved[i] = fcntl(source, F_DUPFD_CLOEXEC, SPAWN_MAX_FDS)) < 0)
             return -1;
     }

@@ -22,7 +22,8 @@ int device_tree_begin_device(void *tree, const char *name, const char *compatibl
 static int describe_devices(void *tree, const struct bus *bus)
 {
     int failed = device_tree_begin_device(tree, "serial", "ns16550a", DEVICES_ADDRESS) ||
-                 fdt_property_u32(tree, "clock-frequency", UART_CLOCK_HZ) || fdt_end_node(tree);
+                 fdt_property_u32(tree, "clock-frequency", UART_CLOCK_HZ) ||
+                 fdt_property_u32(tree, "fifo-size", CONSOLE_SIZE) || fdt_end_node(tree);
     for (const struct slot *slot = bus->slots; slot < bus->slots + bus->slot_count; slot++)
         failed = failed || device_tree_begin_device(tree, "virtio", "virtio,mmio", slot->address) ||
                  arch_describe_interrupt(tree, slot->irq) ||

@@ -10,6 +10,9 @@
 int machine_create(struct machine *machine, const struct control_request *request, const int *disks,
                    unsigned disk_count)
 {
+    int error = vcpus_start(&machine->vcpus, &machine->bus, request->cpus);
+    if (error)
+        return error;
     machine->epoll = epoll_create1(0);
     if (machine->epoll < 0)
         return fail_errno("epoll_create1");
@@ -18,11 +21,10 @@ int machine_create(struct machine *machine, const struct control_request *reques
         return vm;
 
     /* A memory slot added after the interrupt controller waits out a slow grace period. */
-    int error;
     if ((error = arch_prepare_vm(vm)) ||
         (error = ram_create(&machine->ram, vm, request->memory_bytes)) ||
         (error = arch_create_interrupt_controller(vm)) ||
-        (error = vcpus_create(&machine->vcpus, vm, request->cpus)))
+        (error = vcpus_create(&machine->vcpus, vm)))
         return error;
     return bus_create(&machine->bus, vm, &machine->ram.guest, machine->epoll, disks, disk_count);
 }

@@ -72,9 +72,9 @@ static int run(struct machine *machine)
     if ((error = prepare_process()) || (error = confine_process(&layers)) ||
         (error = acquire(machine)) || (error = requests_watch(machine)) ||
         (error = confine_resources(largest_file(machine))) ||
-        (error = vcpus_start(&machine->vcpus, &machine->bus)) ||
         (error = confine_thread(CONTROL_THREAD)))
         return error;
+    vcpus_await_parking(&machine->vcpus);
     report(REPORT_RUNNING, layers);
     return requests_serve(machine);
 }

@@ -20,7 +20,7 @@ static void park(struct vcpus *vcpus)
     wait_while(&vcpus->resumes, resumes);
 }
 
-static void wait_until_parked(struct vcpus *vcpus)
+void vcpus_await_parking(struct vcpus *vcpus)
 {
     for (unsigned parked; (parked = vcpus->parked) < vcpus->count;)
         wait_while(&vcpus->parked, parked);
@@ -59,15 +59,13 @@ static void *run_vcpu(void *argument)
     }
 }
 
-int vcpus_create(struct vcpus *vcpus, int vm, unsigned count)
+int vcpus_create(struct vcpus *vcpus, int vm)
 {
     int run_size = kvm(MONITOR_KVM_FD, KVM_GET_VCPU_MMAP_SIZE, 0);
     if (run_size < 0)
         return run_size;
-    vcpus->count = count;
-    for (unsigned i = 0; i < count; i++) {
+    for (unsigned i = 0; i < vcpus->count; i++) {
         struct vcpu *vcpu = &vcpus->each[i];
-        vcpu->all = vcpus;
         vcpu->fd = kvm(vm, KVM_CREATE_VCPU, i);
         if (vcpu->fd < 0)
             return vcpu->fd;
@@ -87,19 +85,20 @@ static void on_kick(int signal)
     (void)signal;
 }
 
-int vcpus_start(struct vcpus *vcpus, struct bus *bus)
+int vcpus_start(struct vcpus *vcpus, struct bus *bus, unsigned count)
 {
+    vcpus->count = count;
     vcpus->bus = bus;
     vcpus->process = getpid();
     if (sigaction(KICK_SIGNAL, &(struct sigaction){.sa_handler = on_kick}, NULL) < 0)
         return fail_errno("sigaction");
     for (unsigned i = 0; i < vcpus->count; i++) {
         pthread_t thread;
+        vcpus->each[i].all = vcpus;
         errno = pthread_create(&thread, NULL, run_vcpu, &vcpus->each[i]);
         if (errno)
             return fail_errno("cannot start a vCPU's thread");
     }
-    wait_until_parked(vcpus);
 
     /* This thread's filter will not let it return from a handler, should anyone else send one. */
     sigset_t kick;
@@ -115,7 +114,7 @@ void vcpus_pause(struct vcpus *vcpus)
         __atomic_store_n(&vcpu->run->immediate_exit, 1, __ATOMIC_SEQ_CST);
         syscall(SYS_tgkill, vcpus->process, vcpu->thread, KICK_SIGNAL);
     }
-    wait_until_parked(vcpus);
+    vcpus_await_parking(vcpus);
 }
 
 void vcpus_resume(struct vcpus *vcpus)

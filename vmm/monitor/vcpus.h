@@ -1,8 +1,8 @@
 /*
  * The processors, each with a thread of its own.
  *
- * Call order: create; start, which leaves them confined and paused; then resume and pause at will,
- * always from the same thread.
+ * Call order: start, and the threads confine themselves while the machine is built; create; await
+ * their parking; then resume and pause at will, always from the same thread.
  */
 #ifndef MAYFLY_MONITOR_VCPUS_H
 #define MAYFLY_MONITOR_VCPUS_H
@@ -29,8 +29,9 @@ struct vcpus {
     struct vcpu each[MONITOR_MAX_CPUS];
 };
 
-int vcpus_create(struct vcpus *vcpus, int vm, unsigned count);
-int vcpus_start(struct vcpus *vcpus, struct bus *bus);
+int vcpus_start(struct vcpus *vcpus, struct bus *bus, unsigned count);
+int vcpus_create(struct vcpus *vcpus, int vm);
+void vcpus_await_parking(struct vcpus *vcpus);
 
 /* Returns when no instruction is half done and no device is at work for a vCPU. */
 void vcpus_pause(struct vcpus *vcpus);

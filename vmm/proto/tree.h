@@ -56,6 +56,7 @@ struct tree_rules {
     bool hostile; /* follow no link that is in the way, and make nothing set-ID */
     uint64_t max_bytes;
     uint64_t max_entries;
+    int64_t deadline_us; /* 0 is none */
 };
 
 /*

@@ -24,6 +24,8 @@ struct receiver {
 /* A DONE in the middle of a tree is the sender's own failure. */
 static int next_frame(struct receiver *receiver, struct frame *frame)
 {
+    if (receiver->rules.deadline_us && monotonic_us() > receiver->rules.deadline_us)
+        return trail_fail(&receiver->trail, ETIMEDOUT, "the tree is over the limit on its time");
     int error = channel_receive(receiver->channel, frame);
     if (error || frame->type != FRAME_DONE)
         return error;
@@ -190,16 +192,23 @@ static int receive_top_file(struct receiver *receiver, const char *path, const c
     return receive_file_in(receiver, parent, slash + 1, entry);
 }
 
-/* The kernel would follow a link that is spelled with a final "/" or "/.". */
-static bool names_a_link(const char *path)
+/* An earlier tree may have planted any link that is ours, but none at the very top. */
+static bool may_be_planted(const char *path, size_t length)
 {
-    char bare[PATH_MAX];
-    size_t length = strlen(path);
-    while (length > 1 && (path[length - 1] == '/' || memcmp(path + length - 2, "/.", 2) == 0))
-        length--;
-    snprintf(bare, sizeof(bare), "%.*s", (int)length, path);
+    char prefix[PATH_MAX];
     struct stat status;
-    return lstat(bare, &status) == 0 && S_ISLNK(status.st_mode);
+    snprintf(prefix, sizeof(prefix), "%.*s", (int)length, path);
+    return lstat(prefix, &status) == 0 && S_ISLNK(status.st_mode) && status.st_uid == geteuid() &&
+           strrchr(prefix, '/') != prefix;
+}
+
+static bool leads_through_our_link(const char *path)
+{
+    for (size_t length = 1; length <= strlen(path); length++) {
+        if ((!path[length] || path[length] == '/') && may_be_planted(path, length))
+            return true;
+    }
+    return false;
 }
 
 int tree_receive(struct channel *channel, const char *path, const char *name,
@@ -216,9 +225,9 @@ int tree_receive(struct channel *channel, const char *path, const char *name,
     if (frame.type != FRAME_ENTRY || !get_entry(frame.body, &entry))
         return -EPROTO;
 
-    /* An earlier tree may have planted the link. */
-    if (rules.hostile && names_a_link(path))
-        return trail_fail(&receiver.trail, ELOOP, "it is a symbolic link; name its target instead");
+    if (rules.hostile && leads_through_our_link(path))
+        return trail_fail(&receiver.trail, ELOOP,
+                          "it leads through a symbolic link; name the link's target instead");
     if (make_parents(path, 0755) < 0)
         return fail_here(&receiver);
 
