@@ -11,6 +11,7 @@ TYPED_PYTHON = $(filter-out tests/%,$(call sources,*.py))
 RUFF_VERSION := 0.6.9
 RUFF_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mayfly-build/ruff-$(RUFF_VERSION)
 RUFF := $(RUFF_HOME)/bin/ruff
+MYPY := /usr/bin/mypy --strict --config-file tools/setup/mypy.ini --cache-dir $(BUILD)/mypy
 
 $(RUFF):
 	/usr/bin/python3 -m venv $(RUFF_HOME)
@@ -26,7 +27,7 @@ lint-text: $(RUFF)
 	@shellcheck $(SHELL_FILES)
 	@$(RUFF) check --quiet $(ONLY)
 	@$(RUFF) format --quiet --check $(ONLY)
-	@$(if $(TYPED_PYTHON),/usr/bin/mypy --strict --cache-dir $(BUILD)/mypy $(TYPED_PYTHON))
+	@$(if $(TYPED_PYTHON),$(MYPY) $(TYPED_PYTHON))
 
 tidy/%.c: | $(GENERATED_HEADERS)
 	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(call folder_flags,$*.c) 2>/dev/null

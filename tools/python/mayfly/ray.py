@@ -1,0 +1,145 @@
+"""Jobs and sandboxes across a Ray cluster. Each takes one of its node's resource "mayfly"."""
+
+import contextlib
+import dataclasses
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar, Unpack
+
+import ray
+from ray.exceptions import NodeDiedError, WorkerCrashedError
+
+from . import _blocking
+from ._drivers import complete
+from ._ray_node import Node, Tunnel
+from ._sandbox import AsyncSandbox, needs_default_image
+from ._values import Duration, Machine, machine_fields
+
+__all__ = ["Sandbox", "map"]
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+ONE_PLACE = {"mayfly": 1.0}
+ROOM_SECONDS = 30.0
+
+
+def _require_capacity() -> None:
+    if not ray.is_initialized():
+        ray.init()
+    if not any(node["Alive"] and "mayfly" in node["Resources"] for node in ray.nodes()):
+        raise ValueError(
+            """no Ray node takes sandboxes; start one with --resources '{"mayfly": N}'"""
+        )
+
+
+def _server_of(node: Node, machine: Machine) -> str:
+    return str(node.ask("server", needs_default_image(machine_fields(machine))))
+
+
+# --- Jobs ---
+
+
+def _job(
+    function: Callable[[_blocking.Sandbox, Item], Answer], item: Item, machine: Machine
+) -> Answer:
+    node = Node(ray.get_runtime_context().get_node_id())
+    with _blocking.Sandbox(server=_server_of(node, machine), **machine) as sandbox:
+        node.ask("watch", sandbox.id, os.getpid())
+        try:
+            return function(sandbox, item)
+        finally:
+            node.keeper.forget.remote(sandbox.id)
+            sandbox.stat("/")  # raises if it was lost, which a command only puts in its result
+
+
+def map(
+    function: Callable[[_blocking.Sandbox, Item], Answer],
+    items: Iterable[Item],
+    *,
+    retries: int = 3,
+    **machine: Unpack[Machine],
+) -> list[Answer]:
+    """Calls `function(sandbox, item)` on some node for each item, with a new sandbox each time.
+
+    The answers are in the items' order. A job that is lost runs again, up to `retries` times.
+    """
+    machine_fields(machine)
+    _require_capacity()
+    remote: Any = ray.remote(_job)
+    job = remote.options(
+        num_cpus=0,
+        resources=ONE_PLACE,
+        max_retries=retries,
+        retry_exceptions=[ConnectionError],
+        scheduling_strategy="SPREAD",
+    )
+    shared = ray.put(function)
+    jobs: list[Any] = []
+    try:
+        jobs.extend(job.remote(shared, item, machine) for item in items)
+        return list(ray.get(jobs))
+    except BaseException as error:
+        for each in jobs:
+            ray.cancel(each)
+        if isinstance(error, NodeDiedError | WorkerCrashedError):
+            raise ConnectionResetError(f"a job was lost, after {retries} retries") from error
+        raise
+
+
+# --- Sandboxes that are held ---
+
+
+@contextlib.contextmanager
+def _places(count: int, wait: float, node_id: str | None = None) -> Iterator[list[Any]]:
+    """Placement groups hold capacity with no process of their own. They are kept on success."""
+    where = [{"ray.io/node-id": node_id}] if node_id else None
+    groups = [
+        ray.util.placement_group([ONE_PLACE], bundle_label_selector=where) for _ in range(count)
+    ]
+    deadline = time.monotonic() + wait
+    try:
+        if not all(group.wait(max(deadline - time.monotonic(), 1)) for group in groups):
+            raise BlockingIOError(f"{'the node' if node_id else 'the cluster'} has no room")
+        yield groups
+    except BaseException:
+        for group in groups:
+            ray.util.remove_placement_group(group)
+        raise
+
+
+class Sandbox(_blocking.Sandbox):
+    """A sandbox on some node, after waiting up to `wait` seconds for room. Forks stay with it."""
+
+    def __init__(self, *, wait: float = ROOM_SECONDS, **machine: Unpack[Machine]) -> None:
+        _require_capacity()
+        with _places(1, wait) as (group,):
+            node = Node(ray.util.placement_group_table(group)["bundles_to_node_id"][0])
+            inner = AsyncSandbox(server=_server_of(node, machine), **machine)
+            self._inner = complete(_blocking.driven_by(Tunnel(node, group.id.hex()), inner)._open())
+            self._settle(node, group, wait)
+
+    def _settle(self, node: Node, group: Any, wait: float) -> None:
+        self._node, self._group, self._wait = node, group, wait
+        tunnel = self._inner._driver = Tunnel(node, group.id.hex())
+        self._inner._place = dataclasses.replace(self._inner._client, driver=tunnel), self.id
+        node.ask("watch", self.id, tunnel.claim)
+
+    @property
+    def node_id(self) -> str:
+        return self._node.id
+
+    def fork(self, count: int = 1, *, ttl: Duration | None = None) -> "list[Sandbox]":
+        self.stat("/")  # if it has been lost, say that, and not that its node has no room
+        with _places(count, self._wait, self.node_id) as groups:
+            forks = super().fork(count, ttl=ttl)
+            for fork, group in zip(forks, groups, strict=True):
+                fork._settle(self._node, group, self._wait)
+        return forks
+
+    def close(self) -> None:
+        try:
+            super().close()
+        finally:
+            ray.util.remove_placement_group(self._group)
