@@ -1,4 +1,4 @@
-"""mayfly.ray on a head and two nodes with two places each. The last test kills one of them."""
+"""mayfly.ray on a head and two nodes with two places each. The tests run in order."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import ray
-from harness import PATIENCE, wait_until
+from harness import PATIENCE, start, wait_until
 from ray.cluster_utils import Cluster
 from sdk import examples
 
@@ -159,3 +159,18 @@ def test_a_lost_nodes_jobs_are_retried_and_its_sandboxes_say_so(nodes, cluster, 
     held.close()
     await_nothing_held(2)
     assert len(sandboxes()) == 1
+
+
+def test_a_node_can_have_a_server_of_its_own(nodes, cluster, tmp_path_factory, monkeypatch):
+    own = tmp_path_factory.mktemp("own", numbered=False) / "s"
+    with start("serve", "--socket", own, "--pool", "0") as server:
+        try:
+            wait_until(own.exists)
+            monkeypatch.setenv("MAYFLY_SOCKET", str(own))
+            node = cluster.add_node(
+                num_cpus=0, resources={"mayfly": 1}, node_ip_address="127.0.0.1"
+            )
+            held = {each.node_id: each.id for each in (mayfly.ray.Sandbox() for _ in range(3))}
+            assert mayfly.Sandbox.attach(held[node.node_id], server=own).read("/etc/passwd")
+        finally:
+            server.kill()

@@ -21,7 +21,6 @@ def test_on_a_cluster():
         "-m",
         "pytest",
         "-xq",
-        "--durations=9",
         "--noconftest",
         "-p",
         "no:cacheprovider",
@@ -29,4 +28,4 @@ def test_on_a_cluster():
     pytest.append(Path(__file__).with_name("on_a_ray_cluster.py"))
     with tempfile.TemporaryDirectory() as short:
         init = ["sh", "-c", 'ip link set lo up && "$@"; exit', "sh"]  # and it reaps orphans
-        print(printed_by(*APART, *init, *pytest, HOME=short, TMPDIR=short, **QUIET_RAY))
+        printed_by(*APART, *init, *pytest, HOME=short, TMPDIR=short, **QUIET_RAY)
