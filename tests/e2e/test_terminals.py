@@ -71,7 +71,7 @@ def test_a_terminal_needs_none_on_the_host():
 class Person:
     """Sits at a terminal that controls `mayfly`."""
 
-    def __init__(self, keep, *arguments):
+    def __init__(self, keep, *arguments, command=None):
         self.keyboard, self.terminal = os.openpty()
         keep(contextlib.closing(os.fdopen(self.keyboard)))
         keep(contextlib.closing(os.fdopen(self.terminal)))
@@ -80,7 +80,8 @@ class Person:
         self.settings = termios.tcgetattr(self.terminal)
         self.mayfly = keep(
             start(
-                *run_arguments(*arguments),
+                *(command or run_arguments()),
+                *arguments,
                 **dict.fromkeys(["stdin", "stdout", "stderr"], self.terminal),
                 start_new_session=True,
                 preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),

@@ -10,4 +10,7 @@ int command_mcp(char **argv);
 int command_serve(char **argv);
 int command_surface(char **argv);
 
+/* All those of the server's client. It finds which in argv[-1]. */
+int command_client(char **argv);
+
 #endif

@@ -37,6 +37,11 @@ int command_serve(char **argv)
     return become("mayfly-serve", argv);
 }
 
+int command_client(char **argv)
+{
+    return become("mayfly-client", argv - 1);
+}
+
 int command_mcp(char **argv)
 {
     return become("mayfly-mcp", argv);

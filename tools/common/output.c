@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,7 +12,7 @@
 #include "say.h"
 
 /* Whoever shares the descriptor may have made it non-blocking. */
-int write_output(int fd, const char *data, size_t size)
+bool write_whole(int fd, const char *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
         ssize_t written = write(fd, data + done, size - done);
@@ -20,9 +21,20 @@ int write_output(int fd, const char *data, size_t size)
         else if (errno == EAGAIN || errno == EINTR)
             poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
         else
-            return say("cannot write the command's output: %m");
+            return false;
     }
-    return 0;
+    return true;
+}
+
+/* If SIGPIPE is only being held back, it will speak for itself. */
+int write_output(int fd, const char *data, size_t size)
+{
+    sigset_t pending;
+    if (write_whole(fd, data, size))
+        return 0;
+    if (sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE))
+        return EXIT_MAYFLY_FAILED;
+    return say("cannot write the command's output: %m");
 }
 
 /* The program saw only "connection refused". Each destination is explained once. */

@@ -4,7 +4,10 @@
 
 #include "mayfly.h"
 
-/* Writes all of it. Returns 0, or an exit status once the cause has been said. */
+/* False with errno. */
+bool write_whole(int fd, const char *data, size_t size);
+
+/* Likewise, but returns 0, or an exit status once the cause has been said. */
 int write_output(int fd, const char *data, size_t size);
 
 /* Says on stderr whatever the exit status alone would leave a puzzle. */

@@ -44,7 +44,7 @@ static json_t *with_replacements(const char *data, size_t size)
 
 json_t *json_base64(const char *data, size_t size)
 {
-    char *text = malloc(BASE64_ENCODE_RAW_LENGTH(size));
+    char *text = malloc(BASE64_ENCODE_RAW_LENGTH(size) + 1);
     if (!text)
         return NULL;
     base64_encode_raw(text, size, (const uint8_t *)data);
