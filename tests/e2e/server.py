@@ -178,12 +178,12 @@ class Server:
 
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.do("GET", "/metrics").decode())
-        (value,) = [
+        (value,) = (
             sample.value
             for family in families
             for sample in family.samples
             if (sample.name, sample.labels) == ("mayfly_" + name, labels)
-        ]
+        )
         return value
 
     def __enter__(self):

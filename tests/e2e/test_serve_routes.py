@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import http.client
+import json
 import random
 import re
 import socket
@@ -45,6 +46,10 @@ def names_in(schema):
     if "$ref" in schema:
         return names_in(API["components"]["schemas"][schema["$ref"].split("/")[-1]])
     return set(schema.get("properties", ())).union(*map(names_in, schema.get("allOf", ())))
+
+
+def test_no_comma_has_turned_part_of_a_description_into_a_key():
+    assert not re.findall(r'"[^"]*": null', json.dumps(API))
 
 
 def test_the_file_has_the_routes_that_the_server_has(server):
@@ -266,6 +271,20 @@ def test_an_upload_that_fails_midway_says_why(box):
     assert answer.refusal() == (409, "file_error", "path")
 
 
+def test_a_transfer_that_loses_its_sandbox_never_looks_whole(server):
+    box = server.create()
+    box.sh("head -c 8M /dev/zero >/big")
+    upload = box.begin("PUT", "/files", headers={"Content-Length": "1"}, path="/late")
+    wait_until(lambda: box.ask("GET", "/stat", path="/late").status == 200)
+    with box.begin("GET", "/files", path="/big") as download:
+        download.schema()
+        box.do("DELETE")
+        with pytest.raises(http.client.IncompleteRead):
+            download.response.read()
+    upload.connection.send(b"x")
+    assert upload.answer().refusal() == (410, "sandbox_ended", None)
+
+
 # --- Sandboxes ---
 
 
@@ -320,10 +339,8 @@ def test_snapshots(server, box):
 
 
 def test_a_published_port_leads_to_the_guest_until_it_ends(server):
-    serve = "perl -MIO::Socket -e '%s'" % (
-        '$l = IO::Socket::INET->new(LocalPort => 80, Listen => 1); $| = 1; print "up";'
-        'print {$l->accept} "hello"'
-    )
+    serve = """perl -MIO::Socket -e '$l = IO::Socket::INET->new(LocalPort => 80, Listen => 1);
+               $| = 1; print "up"; print {$l->accept} "hello"'"""
     with server.create() as box:
         port = box.do("POST", "/ports", {"guest_port": 80})["host_port"]
         assert box.do("GET")["ports"] == [{"guest_port": 80, "host_port": port}]

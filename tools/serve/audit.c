@@ -35,7 +35,7 @@ static void *write_lines(void *unused)
 {
     for (struct line *line; (line = next_line());) {
         size_t size = strlen(line->text);
-        lost += write_output(STDOUT_FILENO, line->text, size) != 0;
+        lost += !write_whole(STDOUT_FILENO, line->text, size);
         waiting_bytes -= size;
         free(line->text);
         free(line);

@@ -163,6 +163,9 @@ int config_read(char **argv)
         return status;
     if (*argv)
         return say("`mayfly serve` takes only flags, and \"%.100s\" is none", *argv);
+    /* The library rounds these up to whole MiB. */
+    config.ceilings.memory_bytes -= config.ceilings.memory_bytes % MIB(1);
+    config.ceilings.disk_bytes -= config.ceilings.disk_bytes % MIB(1);
     if (!config.ceilings.tiers)
         config.ceilings.tiers = 1u << TIER_MICROVM;
     if ((status = parse_network(&config.ceilings)) || (status = choose_accel()) ||

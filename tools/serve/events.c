@@ -15,7 +15,6 @@ struct reader {
     struct exec *exec;
     const struct client *client;
     uint64_t number; /* of its attachment */
-    uint64_t missed;
     bool finished;
     char *line;
     size_t size, sent;
@@ -26,6 +25,13 @@ static json_t *output_event(const struct piece *piece)
     json_t *event = json_pack("{s:s, s:I}", "type", piece->is_stderr ? "stderr" : "stdout", "seq",
                               (json_int_t)piece->number);
     json_set_bytes(event, "data", piece->data, piece->size);
+    return event;
+}
+
+static json_t *gap_event(struct exec *exec)
+{
+    json_t *event = json_pack("{s:s, s:I}", "type", "gap", "missed", (json_int_t)exec->missed);
+    exec->missed = 0;
     return event;
 }
 
@@ -45,6 +51,8 @@ static json_t *await_event(struct reader *reader)
     for (int64_t until = now_ms() + HEARTBEAT_MS; now_ms() < until;) {
         if ((reader->finished = reader->number != exec->reader))
             return json_pack("{s:s}", "type", "replaced");
+        if (exec->missed)
+            return gap_event(exec);
         const struct piece *piece = backlog_read(&exec->backlog);
         if (piece) {
             pthread_cond_broadcast(&exec->changed);
@@ -59,20 +67,6 @@ static json_t *await_event(struct reader *reader)
     return json_pack("{s:s}", "type", "heartbeat");
 }
 
-static json_t *next_event(struct reader *reader)
-{
-    json_t *event;
-    if (reader->missed) {
-        event = json_pack("{s:s, s:I}", "type", "gap", "missed", (json_int_t)reader->missed);
-        reader->missed = 0;
-        return event;
-    }
-    pthread_mutex_lock(&reader->exec->lock);
-    event = await_event(reader);
-    pthread_mutex_unlock(&reader->exec->lock);
-    return event;
-}
-
 static void set_line(struct reader *reader, json_t *event)
 {
     free(reader->line);
@@ -85,7 +79,9 @@ static ssize_t read_events(void *state, char *data, size_t size)
 {
     struct reader *reader = state;
     if (reader->sent == reader->size && !reader->finished) {
-        json_t *event = next_event(reader);
+        pthread_mutex_lock(&reader->exec->lock);
+        json_t *event = await_event(reader);
+        pthread_mutex_unlock(&reader->exec->lock);
         if (!event)
             return -1;
         set_line(reader, event);
@@ -117,7 +113,7 @@ bool answer_events(struct call *call, struct exec *exec, uint64_t after)
     uint64_t count = exec->backlog.count;
     if (after <= count) {
         reader.number = ++exec->reader;
-        reader.missed = backlog_attach(&exec->backlog, after);
+        exec->missed = backlog_attach(&exec->backlog, after);
         pthread_cond_broadcast(&exec->changed);
     }
     pthread_mutex_unlock(&exec->lock);

@@ -36,6 +36,10 @@ static void keep_output(struct exec *exec, const struct mayfly_event *event)
     pthread_cond_broadcast(&exec->changed);
     while (backlog_is_ahead(&exec->backlog) && !exec->forgotten)
         wait_briefly(&exec->changed, &exec->lock);
+
+    /* One that is forgotten must get to its end, however little is read or much the guest sends. */
+    while (exec->backlog.weight > exec->backlog.limit && backlog_is_ahead(&exec->backlog))
+        exec->missed += backlog_read(&exec->backlog) != NULL;
 }
 
 static void *pump(void *argument)

@@ -14,6 +14,7 @@ struct exec {
     struct job job; /* its exec is NULL once there is a result */
     struct backlog backlog;
     json_t *result;
+    uint64_t missed; /* pieces that the reader has yet to be told it will not get */
     uint64_t reader; /* counts attachments; only the latest may read */
 
     /* The table reads these without the lock, which a slow guest can keep held. */

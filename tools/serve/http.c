@@ -195,7 +195,7 @@ static bool take_headers(struct exchange *exchange, const char *method, const ch
 {
     struct call *call = &exchange->call;
     if ((token && strcmp(path, "/healthz") != 0 && !is_authorized(exchange, token)) ||
-        !route_match(method, path, &exchange->match, &call->problem))
+        !route_match(routes, method, path, &exchange->match, &call->problem))
         return false;
     MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, take_parameter,
                                 exchange);

@@ -162,6 +162,8 @@ int listeners_open(void)
         listeners_unlink();
         return say("cannot start serving HTTP");
     }
+    if (config.accel == MAYFLY_ACCEL_EMULATED)
+        say("warning: emulating the host, which is slow and no security boundary");
     if (config.listen)
         announce_tcp(tcp);
     say("listening on %s", place.sun_path);

@@ -84,8 +84,6 @@ int main(int argc, char **argv)
     json_object_seed(0);
     if (!audit_start())
         return say("cannot start a thread");
-    if (config.accel == MAYFLY_ACCEL_EMULATED)
-        say("warning: emulating the host, which is slow and no security boundary");
     if ((status = listeners_open()))
         return status;
 

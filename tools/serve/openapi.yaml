@@ -411,7 +411,7 @@ paths:
 
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: Needed over TCP, and not on the Unix socket}
+    token: {type: http, scheme: bearer, description: Needed only over TCP}
 
   responses:
     Error:
@@ -503,7 +503,7 @@ components:
         status: {enum: [exited, signaled, timeout, oom, error]}
         exit_code: {type: integer, description: As `mayfly run` would exit}
         signal: {type: [integer, "null"]}
-        stdout: {type: string, description: Always there but in an event, like `stderr`}
+        stdout: {type: string, description: It and `stderr` are absent only in an event}
         stdout_base64: {type: string}
         stdout_bytes: {type: integer, description: How much the command wrote}
         stdout_truncated: {type: boolean}

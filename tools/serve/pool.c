@@ -28,8 +28,8 @@ struct shelf {
     struct mayfly_options options; /* its image is NULL if the shelf is unused */
     struct scratch *strings;
     struct clone *clones;
-    unsigned count;
     int64_t used_ms;
+    unsigned count;
     bool refilling; /* a thread is reading `options` */
     bool failed;
 };

@@ -45,6 +45,8 @@ bool refuse(struct problem *problem, enum problem_kind kind, const char *field, 
 
 bool refuse_for_library(struct problem *problem, int error)
 {
+    if (error == -EINVAL)
+        return refuse(problem, INVALID_REQUEST, NULL, "%s", mayfly_error());
     bool may_pass = error == -EBUSY || error == -EAGAIN || error == -EMFILE || error == -ENFILE ||
                     error == -ENOMEM;
     return refuse(problem, may_pass ? BUSY : FAILED, NULL, "%s", mayfly_error());

@@ -37,7 +37,7 @@ struct problem {
 bool refuse(struct problem *problem, enum problem_kind kind, const char *field, const char *format,
             ...) __attribute__((format(printf, 4, 5)));
 
-/* Likewise, for a failure of libmayfly's on this thread that is no fault of the request's. */
+/* Likewise, for a failure of libmayfly's on this thread. */
 bool refuse_for_library(struct problem *problem, int error);
 
 unsigned problem_status(const struct problem *problem);

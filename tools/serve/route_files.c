@@ -41,9 +41,9 @@ static const struct field put_fields[] = {
 
 static bool read_query(struct call *call, struct query *query, const struct field *more)
 {
-    *query = (struct query){0};
+    *query = (struct query){.path = ""};
     if (!call_read(call, {path_fields, query}, {more, query}) ||
-        !field_required(query->path && *query->path, "path", &call->problem))
+        !field_required(*query->path, "path", &call->problem))
         return false;
     return strlen(query->path) < PATH_MAX ||
            refuse(&call->problem, INVALID_REQUEST, "path", "path can be %d bytes", PATH_MAX - 1);

@@ -1,10 +1,8 @@
 /* Every route. */
 #include "routes.h"
 
-#include <string.h>
-
 /* clang-format off */
-static const struct route routes[] = {
+const struct route routes[] = {
     {"GET",    "/healthz",                               QUERY,  get_health},
     {"GET",    "/metrics",                               QUERY,  get_metrics},
     {"GET",    "/v1/info",                               QUERY,  get_info},
@@ -36,44 +34,6 @@ static const struct route routes[] = {
     {"DELETE", "/v1/sandboxes/{id}/files",               QUERY,  delete_file},
     {"GET",    "/v1/sandboxes/{id}/stat",                QUERY,  stat_path},
     {"GET",    "/v1/sandboxes/{id}/list",                QUERY,  list_directory},
+    {0},
 };
 /* clang-format on */
-
-static bool path_fits(const char *pattern, const char *path, struct match *match)
-{
-    *match->sandbox = *match->item = '\0';
-    while (*pattern) {
-        if (*pattern != '{') {
-            if (*pattern++ != *path++)
-                return false;
-            continue;
-        }
-        size_t length = strcspn(path, "/");
-        if (length == 0 || length >= SEGMENT_SIZE)
-            return false;
-        char *segment = strncmp(pattern, "{id}", strlen("{id}")) ? match->item : match->sandbox;
-        *(char *)mempcpy(segment, path, length) = '\0';
-        path += length;
-        pattern = strchr(pattern, '}') + 1;
-    }
-    return !*path || strcmp(path, "/") == 0;
-}
-
-bool route_match(const char *method, const char *path, struct match *match, struct problem *problem)
-{
-    *match = (struct match){0};
-    for (const struct route *route = routes; route < routes + LENGTH(routes); route++) {
-        if (!path_fits(route->path, path, match))
-            continue;
-        if (strcmp(method, route->method) == 0) {
-            match->route = route;
-            return true;
-        }
-        size_t used = strlen(match->methods);
-        snprintf(match->methods + used, METHODS_SIZE - used, "%s%s", used ? ", " : "",
-                 route->method);
-    }
-    if (*match->methods)
-        return refuse(problem, METHOD_NOT_ALLOWED, NULL, "%.200s takes %s", path, match->methods);
-    return refuse(problem, NO_SUCH_ROUTE, NULL, "there is no route %.200s", path);
-}
