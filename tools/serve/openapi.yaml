@@ -16,7 +16,6 @@ security: [{}, {token: []}]
 paths:
   /healthz:
     get:
-      operationId: getHealth
       summary: Whether the server takes work. It is 503 while draining, and needs no token
       security: []
       responses:
@@ -28,14 +27,12 @@ paths:
         default: &error {$ref: "#/components/responses/Error"}
   /metrics:
     get:
-      operationId: getMetrics
       summary: Gauges and counters for Prometheus
       responses:
         "200": {description: The text format, content: {text/plain: {}}}
         default: *error
   /v1/info:
     get:
-      operationId: getInfo
       summary: The server's version, capacity and ceilings
       responses:
         "200":
@@ -45,7 +42,6 @@ paths:
 
   /v1/run:
     post:
-      operationId: run
       summary: Run one command in a sandbox of its own. Hanging up ends both
       requestBody:
         required: true
@@ -65,7 +61,6 @@ paths:
 
   /v1/sandboxes:
     post:
-      operationId: createSandbox
       summary: Start a sandbox that lives until it is deleted, or its time is up
       requestBody:
         content:
@@ -84,28 +79,22 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}
         default: *error
     get:
-      operationId: listSandboxes
       summary: The live sandboxes, oldest first, without those of /v1/run
       responses:
         "200":
           description: The list
           content:
             application/json:
-              schema:
-                type: object
-                required: [sandboxes]
-                properties:
-                  sandboxes: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
+              schema: {type: object, required: [sandboxes],
+                       properties: {sandboxes: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}}}
         default: *error
   /v1/sandboxes/{id}:
     parameters:
       - &id {name: id, in: path, required: true, description: Its id or its name, schema: {type: string}}
     get:
-      operationId: getSandbox
       summary: Describe a sandbox
       responses: {"200": *sandbox, default: *error}
     patch:
-      operationId: changeSandbox
       summary: Give a sandbox more time, or less
       requestBody:
         content:
@@ -113,13 +102,11 @@ paths:
             schema: {type: object, additionalProperties: false, properties: {ttl: *ttl}}
       responses: {"200": *sandbox, default: *error}
     delete:
-      operationId: deleteSandbox
       summary: End a sandbox now. Its running commands get a result with the status `error`
       responses: &done {"204": {description: Done}, default: *error}
   /v1/sandboxes/{id}/fork:
     parameters: [*id]
     post:
-      operationId: forkSandbox
       summary: Copy a sandbox as of one instant, with its processes and its network rules
       requestBody:
         content:
@@ -135,15 +122,12 @@ paths:
           description: All of them were made
           content:
             application/json:
-              schema:
-                type: object
-                required: [ids]
-                properties: {ids: {type: array, items: {type: string}}}
+              schema: {type: object, required: [ids],
+                       properties: {ids: {type: array, items: {type: string}}}}
         default: *error
   /v1/sandboxes/{id}/ports:
     parameters: [*id]
     post:
-      operationId: publishPort
       summary: Carry a port of the server's 127.0.0.1 to the guest's loopback, until the sandbox ends
       requestBody:
         required: true
@@ -164,7 +148,6 @@ paths:
   /v1/sandboxes/{id}/snapshot:
     parameters: [*id]
     post:
-      operationId: saveSnapshot
       summary: Save a sandbox, which runs on. This replaces any snapshot of the same name
       requestBody:
         content:
@@ -172,8 +155,7 @@ paths:
             schema:
               type: object
               additionalProperties: false
-              properties:
-                name: {$ref: "#/components/schemas/Name", description: By default a random one}
+              properties: {name: {$ref: "#/components/schemas/Name", description: By default a random one}}
       responses:
         "201":
           description: It is on disk
@@ -181,30 +163,24 @@ paths:
         default: *error
   /v1/snapshots:
     get:
-      operationId: listSnapshots
       summary: The saved snapshots, with their names in lower case
       responses:
         "200":
           description: The list
           content:
             application/json:
-              schema:
-                type: object
-                required: [snapshots]
-                properties:
-                  snapshots: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}
+              schema: {type: object, required: [snapshots],
+                       properties: {snapshots: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}}}
         default: *error
   /v1/snapshots/{name}:
     parameters: [{name: name, in: path, required: true, schema: {type: string}}]
     delete:
-      operationId: deleteSnapshot
       summary: Delete a snapshot. Sandboxes that were started from it run on
       responses: *done
 
   /v1/sandboxes/{id}/exec:
     parameters: [*id]
     post:
-      operationId: exec
       summary: Run a program
       requestBody:
         required: true
@@ -235,7 +211,6 @@ paths:
   /v1/sandboxes/{id}/shell:
     parameters: [*id]
     post:
-      operationId: shell
       summary: Run a script in a shell that keeps its directory and variables
       requestBody:
         required: true
@@ -243,7 +218,7 @@ paths:
           application/json:
             schema:
               unevaluatedProperties: false
-              allOf:
+              allOf: &script
                 - $ref: "#/components/schemas/Script"
                 - $ref: "#/components/schemas/Limits"
                 - $ref: "#/components/schemas/Delivery"
@@ -251,7 +226,6 @@ paths:
   /v1/sandboxes/{id}/code:
     parameters: [*id]
     post:
-      operationId: code
       summary: Run code in an interpreter that keeps its variables
       requestBody:
         required: true
@@ -259,10 +233,7 @@ paths:
           application/json:
             schema:
               unevaluatedProperties: false
-              allOf:
-                - $ref: "#/components/schemas/Script"
-                - $ref: "#/components/schemas/Limits"
-                - $ref: "#/components/schemas/Delivery"
+              allOf: *script
               properties:
                 language: {type: string, default: python, examples: [python]}
       responses: *started
@@ -270,7 +241,6 @@ paths:
   /v1/sandboxes/{id}/execs:
     parameters: [*id]
     get:
-      operationId: listExecs
       summary: The commands that were started with `stream` or `detach`, and are still remembered
       responses:
         "200":
@@ -291,13 +261,11 @@ paths:
   /v1/sandboxes/{id}/execs/{exec}:
     parameters: &exec [*id, {name: exec, in: path, required: true, schema: {type: string}}]
     delete:
-      operationId: deleteExec
       summary: Kill a command if it is running, and forget it
       responses: *done
   /v1/sandboxes/{id}/execs/{exec}/events:
     parameters: *exec
     get:
-      operationId: getEvents
       summary: Attach to an exec, in place of any other reader
       parameters:
         - name: after
@@ -310,16 +278,13 @@ paths:
   /v1/sandboxes/{id}/execs/{exec}/stdin:
     parameters: *exec
     post:
-      operationId: writeStdin
       summary: Send to an open stdin, as fast as the command reads. Read its events meanwhile
-      parameters:
-        - {name: close, in: query, description: End stdin after this, schema: {type: boolean}}
+      parameters: [{name: close, in: query, description: End stdin after this, schema: {type: boolean}}]
       requestBody: &bytes {content: {application/octet-stream: {}}}
       responses: *done
   /v1/sandboxes/{id}/execs/{exec}/signal:
     parameters: *exec
     post:
-      operationId: signalExec
       summary: Signal the command's process group. SIGKILL ends all its descendants
       requestBody:
         required: true
@@ -334,7 +299,6 @@ paths:
   /v1/sandboxes/{id}/execs/{exec}/resize:
     parameters: *exec
     post:
-      operationId: resizeExec
       summary: Set the size of the command's terminal
       requestBody:
         required: true
@@ -358,13 +322,11 @@ paths:
         description: In the guest, as any bytes. A relative one starts at the image's directory
         schema: {type: string}
     get:
-      operationId: readFile
       summary: Read a regular file. If that fails midway, the body is broken off without its end
       responses:
         "200": {description: Its bytes, content: {application/octet-stream: {}}}
         default: *error
     put:
-      operationId: writeFile
       summary: Write a file in place, or make a directory or a link. Missing parents are made
       parameters:
         - {name: type, in: query, schema: {enum: [file, directory, symlink], default: file}}
@@ -377,15 +339,12 @@ paths:
       requestBody: *bytes
       responses: *done
     delete:
-      operationId: removeFile
       summary: Remove a file, a link or an empty directory
-      parameters:
-        - {name: recursive, in: query, description: Or a whole tree, schema: {type: boolean}}
+      parameters: [{name: recursive, in: query, description: Or a whole tree, schema: {type: boolean}}]
       responses: *done
   /v1/sandboxes/{id}/stat:
     parameters: *path
     get:
-      operationId: statPath
       summary: Describe a path, not following a link at its end
       responses:
         "200":
@@ -395,18 +354,14 @@ paths:
   /v1/sandboxes/{id}/list:
     parameters: *path
     get:
-      operationId: listDirectory
       summary: Describe what is in a directory, in up to 32 MiB
       responses:
         "200":
           description: In no order
           content:
             application/json:
-              schema:
-                type: object
-                required: [entries]
-                properties:
-                  entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+              schema: {type: object, required: [entries],
+                       properties: {entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}}}
         default: *error
 
 components:
@@ -424,14 +379,8 @@ components:
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
 
   schemas:
-    Size:
-      type: [number, string]
-      description: Bytes, or with a unit that is a power of 1024
-      examples: [4096, 512M, 1.5GiB]
-    Duration:
-      type: [number, string]
-      description: Seconds, or with a unit
-      examples: [0.5, 500ms, 1h30m]
+    Size: {type: [number, string], description: Bytes unless it has a unit, examples: [4096, 1.5GiB]}
+    Duration: {type: [number, string], description: Seconds unless it has a unit, examples: [0.5, 2m]}
     Count: {type: [integer, string]}
     Name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._:-]{0,99}$"}
     Strings: {type: array, items: {type: string}}

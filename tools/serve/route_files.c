@@ -41,12 +41,12 @@ static const struct field put_fields[] = {
 
 static bool read_query(struct call *call, struct query *query, const struct field *more)
 {
-    *query = (struct query){.path = ""};
-    if (!call_read(call, {path_fields, query}, {more, query}) ||
-        !field_required(*query->path, "path", &call->problem))
+    *query = (struct query){0};
+    if (!call_read(call, {path_fields, query}, {more, query}))
         return false;
-    return strlen(query->path) < PATH_MAX ||
-           refuse(&call->problem, INVALID_REQUEST, "path", "path can be %d bytes", PATH_MAX - 1);
+    return (query->path && *query->path && strlen(query->path) < PATH_MAX) ||
+           refuse(&call->problem, INVALID_REQUEST, "path", "path is needed, of up to %d bytes",
+                  PATH_MAX - 1);
 }
 
 static bool refuse_for_file(struct call *call, int error)
