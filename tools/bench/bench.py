@@ -1,4 +1,4 @@
-"""Runs the probes, each beside its peers, where they can run. docs/performance.md has the method."""
+"""Runs each probe where it can run, and reports. docs/performance.md has the method."""
 
 import argparse
 import json
@@ -21,7 +21,7 @@ HARDWARE, SOFTWARE_KVM, EMULATED = "hardware KVM", "this machine's software KVM"
 
 # How many rounds each gets under emulation. On hardware they get twenty times as many.
 ROUNDS = {"start": 200, "jobs": 5, "counts": 9, "python": 3, "fork": 9, "throughput": 3}
-ROUNDS |= {"network": 3, "crowd": 0}
+ROUNDS |= {"network": 3, "crowd": 0, "containers": 5}
 
 
 def has_hardware_kvm() -> bool:
@@ -46,7 +46,10 @@ def run_probe(probe: str, count: int, place: str) -> Samples:
         script = 'mkdir -p "$0"; ln -s "$1/images" "$0"; shift; exec "$@"'
         argv = ["env", f"MAYFLY_DATA_DIR={home}", f"MAYFLY_CACHE_DIR={home}"]
         argv += ["sh", "-ec", script, home, os.environ["MAYFLY_DATA_DIR"]]
-        argv += [str(BUILD / "bench/probe"), probe, str(count)]
+        if probe == "containers":
+            argv += [sys.executable, "-B", str(ROOT / "tools/bench/containers.py"), str(count)]
+        else:
+            argv += [str(BUILD / "bench/probe"), probe, str(count)]
         if place == EMULATED:
             argv = [str(ROOT / "tools/emuhost/run.sh"), "--memory", "8192", "--", *argv]
         done = subprocess.run(argv, cwd=ROOT, stdout=subprocess.PIPE, text=True, timeout=TIME_LIMIT)
@@ -69,7 +72,7 @@ def describe_host() -> dict[str, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=ROUNDS, default=list(ROUNDS))
+    parser.add_argument("--only", nargs="+", choices=ROUNDS)
     parser.add_argument("--rounds", type=int, help="for every probe, instead of its own number")
     parser.add_argument("--crowd", type=int, default=1000, help="how many live sandboxes")
     parser.add_argument("--output", type=Path, default=BUILD)
@@ -78,7 +81,8 @@ def main() -> None:
     hardware = has_hardware_kvm()
     samples: Samples = {}
     where: dict[str, str] = {}
-    for probe in options.only:
+    usual = [probe for probe in ROUNDS if hardware or probe != "containers"]
+    for probe in options.only or usual:
         place = place_for(probe, hardware)
         rounds = options.rounds or ROUNDS[probe] * (20 if hardware else 1)
         print(f"Measuring {probe} ({place})", file=sys.stderr)

@@ -59,7 +59,9 @@ def chart(samples: Samples, caption: str) -> str:
 
 
 def write(directory: Path, samples: Samples, where: dict[str, str], host: dict[str, str]) -> None:
-    series = {name: {**each, "on": where[name]} for name, each in spread(samples).items()}
+    series: dict[str, dict[str, object]] = {
+        name: {**each, "on": where[name]} for name, each in spread(samples).items()
+    }
     everything = {**figures(samples), "host": host, "series": series}
     caption = f"Taken on: {', '.join(sorted(set(where.values())))}."
     (directory / "bench.json").write_text(json.dumps(everything, indent=2) + "\n")

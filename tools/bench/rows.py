@@ -57,6 +57,8 @@ ROWS = [
     Row("run_vs_qemu_restore", ratio("qemu_restore_ms", "run_ms"), at_least=5),
     Row("cold_vs_qemu_boot", ratio("qemu_boot_ms", "cold_ms"), at_least=1.5),
     Row("run_vs_firecracker_boot", ratio("firecracker_boot_ms", "run_ms")),
+    Row("run_vs_runc", ratio("runc_ms", "run_ms")),
+    Row("run_vs_gvisor", ratio("gvisor_ms", "run_ms")),
     Row("warm_python_speedup", ratio("new_python_ms", "warm_python_ms"), at_least=10),
     Row("monitor_kib", middle("monitor_kib"), at_most=1024),
     Row("idle_mib", middle("idle_mib"), at_most=1.5),

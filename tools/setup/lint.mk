@@ -33,5 +33,5 @@ tidy/%.c: | $(GENERATED_HEADERS)
 	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(call folder_flags,$*.c) 2>/dev/null
 
 format: $(RUFF)
-	@clang-format -i $(C_FILES)
+	@$(if $(C_FILES),clang-format -i $(C_FILES))
 	@$(RUFF) format --quiet $(ONLY)

@@ -2,6 +2,7 @@
  * mayfly-vmm: one process for one sandbox. It shuts itself in, builds a machine from the
  * descriptors that it is sent, puts a filter on every thread, and only then runs the guest.
  */
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -11,11 +12,10 @@
 #include "requests.h"
 #include "snapshot.h"
 
-static int prepare_process(void)
+static void prepare_process(struct machine *machine)
 {
     /* A huge page would turn the first touch of any byte into two megabytes. */
-    if (prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) < 0)
-        return fail_errno("cannot turn off huge pages");
+    madvise(machine, sizeof(*machine), MADV_NOHUGEPAGE);
     prctl(PR_SET_NAME, "mayfly-vmm", 0, 0, 0);
 
     /* Nothing is ever printed, so these would only be something more to aim a call at. */
@@ -25,7 +25,6 @@ static int prepare_process(void)
     /* Both have an errno that says as much. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    return 0;
 }
 
 static int acquire(struct machine *machine)
@@ -69,9 +68,9 @@ static int run(struct machine *machine)
 {
     uint32_t layers;
     int error;
-    if ((error = prepare_process()) || (error = confine_process(&layers)) ||
-        (error = acquire(machine)) || (error = requests_watch(machine)) ||
-        (error = confine_resources(largest_file(machine))) ||
+    prepare_process(machine);
+    if ((error = confine_process(&layers)) || (error = acquire(machine)) ||
+        (error = requests_watch(machine)) || (error = confine_resources(largest_file(machine))) ||
         (error = confine_thread(CONTROL_THREAD)))
         return error;
     vcpus_await_parking(&machine->vcpus);
@@ -81,7 +80,7 @@ static int run(struct machine *machine)
 
 int main(void)
 {
-    static struct machine machine;
+    static _Alignas(GUEST_PAGE_SIZE) struct machine machine;
     report_console_from(&machine.bus.serial);
     int error = run(&machine);
     if (error != -EPIPE)

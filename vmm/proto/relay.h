@@ -26,7 +26,8 @@ struct relay {
 
 /*
  * Makes, if there is none yet, the pipe through which all of a process's relays pass their bytes.
- * Only one thread at a time may pump, and SIGPIPE must be harmless. Returns -1 with errno on failure.
+ * Only one thread at a time may pump, and SIGPIPE must be harmless. Returns -1 with errno on
+ * failure.
  */
 int relays_prepare(void);
 
