@@ -10,6 +10,7 @@ import signal
 import socket
 import struct
 import subprocess
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -542,3 +543,18 @@ def test_run_sh_keeps_its_time_limit(tmp_path):
 @pytest.mark.parametrize("arguments", [[], ["--"], ["--cpus", "0", "--", "true"]])
 def test_run_sh_refuses_wrong_arguments(tmp_path, arguments):
     assert run_sh(tmp_path, *arguments).returncode == 125
+
+
+def test_run_sh_keeps_the_data_directory_in_sight_even_in_tmp():
+    with tempfile.TemporaryDirectory(dir="/tmp") as outer:
+        Path(outer, "data").mkdir()
+        Path(outer, "data/seen").touch()
+        Path(outer, "hidden").touch()
+        done = subprocess.run(
+            [RUN_SH, "--timeout", str(PATIENCE), "--", "find", outer, "-type", "f"],
+            env=os.environ | {"MAYFLY_DATA_DIR": f"{outer}/data"},
+            cwd=ROOT,
+            capture_output=True,
+            text=True,
+        )
+    assert done.stdout == f"{outer}/data/seen\n", done.stderr

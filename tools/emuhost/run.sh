@@ -5,7 +5,8 @@
 # The exit status is the command's, 124 after the timeout, and 125 if the emulated host failed.
 set -euo pipefail
 
-launcher=$(dirname "$(realpath "$0")")/../../build/lib/mayfly/emuhost-qemu
+checkout=$(realpath "$(dirname "$(realpath "$0")")/../..")
+launcher=$checkout/build/lib/mayfly/emuhost-qemu
 cpus=1
 memory=4096
 seconds=0
@@ -40,7 +41,8 @@ qemu=
 trap '[ -z "$qemu" ] || kill "$qemu" 2>/dev/null; rm -rf "$job"' EXIT
 
 # inner/command.c reads these three lists and writes the three files after them.
-printf '%s\0' "$directory" >"$job/directory"
+printf '%s\0' "$directory" "$checkout" >"$job/directory"
+[ ! -d "${MAYFLY_DATA_DIR-}" ] || realpath --zero "$MAYFLY_DATA_DIR" >>"$job/directory"
 printf '%s\0' "$@" >"$job/arguments"
 env -0 | { grep -zE '^(HOME|PATH|MAYFLY_[A-Za-z0-9_]*)=' || true; } >"$job/environment"
 touch "$job/stdout" "$job/stderr" "$job/status"

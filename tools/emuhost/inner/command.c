@@ -4,10 +4,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -77,16 +79,27 @@ static struct job read_job(void)
     };
 }
 
-static void mount_files(const char *directory)
+/* The first directory is the current one. The others must stay in sight, even if they are in /tmp.
+ */
+static void mount_files(char *const *directories)
 {
     boot_mount("root", "/share", "9p", MS_RDONLY, SHARE_OPTIONS);
     boot_enter_root("/share");
+    int covered = must(open("/tmp", O_PATH | O_CLOEXEC), "open /tmp");
     boot_mount("tmp", "/tmp", "tmpfs", 0, "size=90%");
+    for (char *const *kept = directories + 1; *kept; kept++) {
+        char source[PATH_MAX];
+        if (strncmp(*kept, "/tmp/", strlen("/tmp/")) != 0)
+            continue;
+        snprintf(source, sizeof source, "/proc/self/fd/%d%s", covered, *kept + strlen("/tmp"));
+        boot_mount(source, *kept, NULL, MS_BIND, NULL);
+    }
+    close(covered);
     boot_mount("run", "/run", "tmpfs", 0, "mode=755");
     boot_mount("cgroup", "/sys/fs/cgroup", "cgroup2", 0, NULL);
     boot_write_file("/sys/fs/cgroup/cgroup.subtree_control", "+cpu +memory +pids");
-    boot_mount("directory", directory, "9p", 0, SHARE_OPTIONS);
-    must(chdir(directory), "enter the current directory");
+    boot_mount("directory", directories[0], "9p", 0, SHARE_OPTIONS);
+    must(chdir(directories[0]), "enter the current directory");
 }
 
 static _Noreturn void become_command(const struct job *job)
@@ -147,7 +160,7 @@ void run_command(void)
     struct job job = read_job();
     if (!job.directory[0] || !job.arguments[0])
         boot_fail("the job lacks a directory or a command");
-    mount_files(job.directory[0]);
+    mount_files(job.directory);
 
     struct output *outputs = job.outputs;
     for (int i = 0; i < OUTPUTS; i++)
