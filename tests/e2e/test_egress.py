@@ -33,6 +33,9 @@ unshare --net sh -ec '
 wait
 """
 
+# Nothing listens at the first. The rest is as in a Kubernetes pod.
+RESOLV_CONF = f"nameserver {HOST}\nnameserver {SERVER}\nsearch corp.test\noptions ndots:5\n"
+
 TRY_EACH = """
 for destination; do
     (exec 3<>"/dev/tcp/$destination") 2>/dev/null && echo yes || echo no
@@ -83,7 +86,7 @@ def world(tmp_path_factory):
         pytest.skip("this host allows no user namespaces, in which the tests' network is made")
     output("true")  # so that an emulated host is started outside the namespaces
     directory = tmp_path_factory.mktemp("world")
-    (directory / "resolv.conf").write_text(f"nameserver {SERVER}\nsearch corp.test\n")
+    (directory / "resolv.conf").write_text(RESOLV_CONF)
     (directory / "hosts").write_text(f"127.0.0.1 localhost\n{SERVER} listed.test\n")
     sh(
         """mkdir www; touch lookups; echo hello >www/hello
@@ -234,6 +237,10 @@ def test_a_resolver_that_changes_its_answer_gains_nothing(world):
     first, second = world.attempt("rebind.test/80", "rebind.test/80", allow=["rebind.test"])
     assert (first["verdict"], first["address"]) == ("allowed", SERVER)
     assert (second["verdict"], second["address"]) == ("refused", "127.0.0.1")
+
+
+def test_an_answer_that_needs_tcp_or_a_second_try_arrives(world):
+    assert world.verdicts("long.test/80", "slow.test/80", allow=["*.test"]) == ["allowed"] * 2
 
 
 def test_a_closed_port_is_a_failure_and_not_a_refusal(world):
