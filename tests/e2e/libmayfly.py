@@ -55,7 +55,7 @@ def library():
     loaded = c.CDLL(str(BUILD / "lib/libmayfly.so"))
     loaded.mayfly_error.restype = loaded.mayfly_isolation.restype = text
     loaded.mayfly_exec_write.restype = loaded.mayfly_file_read.restype = c.c_ssize_t
-    for name in ("destroy", "result_free", "exec_free"):
+    for name in ("destroy", "kill", "result_free", "exec_free"):
         getattr(loaded, "mayfly_" + name).restype = None
     return loaded
 

@@ -114,6 +114,34 @@ def test_the_library_publishes_and_only_then_has_an_egress_process():
     assert egress_processes(os.getpid()) == []
 
 
+def test_a_sandbox_that_has_ended_publishes_nothing():
+    with Sandbox() as box:
+        call("kill", box.handle)
+        assert failure(call, "publish", box.handle, None, 0, 80)[0] == errno.EPIPE
+        assert egress_processes(os.getpid()) == []
+
+
+def test_a_start_that_failed_leaves_nothing_and_then_64_ports_can_be_published(monkeypatch):
+    def held():
+        logs = Path("/proc/self/maps").read_text().count("mayfly-connections")
+        return logs, len(os.listdir("/proc/self/fd"))
+
+    with Sandbox() as box:
+        logs, descriptors = held()
+        with monkeypatch.context() as patch:
+            patch.setenv("MAYFLY_LIBEXEC_DIR", "/nonexistent")
+            for _ in range(3):
+                assert failure(call, "publish", box.handle, None, 0, 80)[0] == errno.ENOENT
+        assert held() == (logs + 1, descriptors)
+        ports = [call("publish", box.handle, None, 0, 80) for _ in range(64)]
+        assert failure(call, "publish", box.handle, None, 0, 80)[0] == errno.EBUSY
+        assert exchange(ports[-1], b"") == b""
+
+
+def test_too_many_rules_are_refused():
+    assert "1024 network rules" in refusal(run(*["--allow=files.test"] * 1025, "true"))
+
+
 def test_the_hosts_loopback_needs_a_literal_rule_and_the_guests_own_comes_first(port):
     with Sandbox(allow=["localhost"]) as box:
         refused = talk(box, port)

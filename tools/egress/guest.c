@@ -73,8 +73,16 @@ static void serve_link(void *context, int fd, short events)
         channel_close(&link_channel);
 }
 
+/* Its owner may keep a dead sandbox's handle for long, and the published ports should be free. */
+static void follow_monitor(void *context, int fd, short events)
+{
+    (void)context, (void)fd, (void)events;
+    _exit(0);
+}
+
 void guest_add_waits(struct waits *waits)
 {
+    waits_add(waits, (struct pollfd){EGRESS_MONITOR_FD, POLLHUP, 0}, NEVER, follow_monitor, NULL);
     if (link_channel.socket < 0)
         return;
     short events = (is_listening() ? POLLIN : 0) | (link_channel.out.size ? POLLOUT : 0);

@@ -48,23 +48,42 @@ const char *const *network_rules(const struct network *network)
 
 /* --- The process --- */
 
-static int keep_rules(struct network *network, const char *const *rules)
+static void free_words(char **words)
 {
-    size_t count = count_of(rules);
-    bool kept = (network->argv = calloc(count + 2, sizeof(char *)));
-    for (size_t i = 0; kept && i <= count; i++)
-        kept = (network->argv[i] = strdup(i == 0 ? "mayfly-egress" : rules[i - 1]));
-    return kept ? 0 : fail(ENOMEM, "there is no memory for the network's rules");
+    for (char **word = words; word && *word; word++)
+        free(*word);
+    free(words);
 }
 
-/* Sealed, as a log that shrank would fault whoever read it. */
+/* Only publishing tries a start again, and that has no rules either time. */
+static int keep_rules(struct network *network, const char *const *rules)
+{
+    if (network->argv)
+        return 0;
+    char **argv = calloc(count_of(rules) + 2, sizeof(char *));
+    bool kept = argv && (argv[0] = strdup("mayfly-egress"));
+    for (size_t i = 0; kept && rules && rules[i]; i++)
+        kept = (argv[i + 1] = strdup(rules[i]));
+    if (!kept) {
+        free_words(argv);
+        return fail(ENOMEM, "there is no memory for the network's rules");
+    }
+    network->argv = argv;
+    return 0;
+}
+
+/*
+ * Sealed, as a log that shrank would fault whoever read it. One from a start that failed is
+ * replaced where it lies, since a command may be reading it.
+ */
 static int make_log(struct network *network)
 {
     SCOPED int file = memfd_create("mayfly-connections", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     const void *log = MAP_FAILED;
     if (file >= 0 && ftruncate(file, sizeof(*network->log)) == 0 &&
         fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0)
-        log = mmap(NULL, sizeof(*network->log), PROT_READ, MAP_SHARED, file, 0);
+        log = mmap((void *)network->log, sizeof(*network->log), PROT_READ,
+                   MAP_SHARED | (network->log ? MAP_FIXED : 0), file, 0);
     if (log == MAP_FAILED)
         return fail_errno("cannot make the log of connections");
     network->log = log;
@@ -111,8 +130,10 @@ static int launch(mayfly_sandbox *sandbox, const char *const *rules)
 static int start_process(mayfly_sandbox *sandbox, const char *const *rules)
 {
     int error = launch(sandbox, rules);
-    if (error)
+    if (error) {
+        network_kill(&sandbox->network);
         return error;
+    }
     char answer[200] = "";
     struct pollfd answered = {.fd = sandbox->network.socket, .events = POLLIN};
     TEMP_FAILURE_RETRY(poll(&answered, 1, START_TIMEOUT_MS));
@@ -162,9 +183,7 @@ void network_free(struct network *network)
     network_kill(network);
     if (network->log)
         munmap((void *)network->log, sizeof(*network->log));
-    for (char **word = network->argv; word && *word; word++)
-        free(*word);
-    free(network->argv);
+    free_words(network->argv);
     network->log = NULL;
     network->argv = NULL;
 }
@@ -201,6 +220,8 @@ static int listen_on(const char *text, uint16_t *port)
 static int hand_over(mayfly_sandbox *sandbox, int listener, uint16_t guest_port)
 {
     struct network *network = &sandbox->network;
+    if (sandbox->destroyed || !mayfly_alive(sandbox))
+        return fail(EPIPE, "the sandbox has ended");
     if (network->published == MAX_PUBLISHED)
         return fail(EBUSY, "a sandbox can publish %d ports", MAX_PUBLISHED);
     int error = network->process < 0 ? start_process(sandbox, NULL) : 0;
