@@ -56,7 +56,7 @@ static void serve(const struct policy *policy)
     if (policy->count > 0)
         guest_open_link(dialing_begin);
     for (;;) {
-        struct waits waits;
+        static struct waits waits;
         waits_clear(&waits);
         guest_add_waits(&waits);
         tunnels_add_waits(&waits);
