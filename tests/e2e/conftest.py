@@ -3,11 +3,21 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 
 import pytest
 from harness import LIBEXEC, PATIENCE, TEST_IMAGES, mayfly
 from libmayfly import Sandbox
+
+
+# A shell's background job ignores these two, and so would every program that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+# Some tests run make, and it must not take itself for a part of the one that started us.
+for variable in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS"):
+    os.environ.pop(variable, None)
 
 
 def choose_accel(home):

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -32,9 +33,21 @@ def environment_with(changes):
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
+class Process(subprocess.Popen):
+    """Leaving its `with` block waits for it, but not for ever, and not after a failure."""
+
+    def __exit__(self, failure, *details):
+        watchdog = threading.Timer(0 if failure else PATIENCE, self.kill)
+        watchdog.start()
+        try:
+            super().__exit__(failure, *details)
+        finally:
+            watchdog.cancel()
+
+
 def start(*arguments, env=None, **options):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([MAYFLY, *arguments], env=environment_with(env), **pipes | options)
+    return Process([MAYFLY, *arguments], env=environment_with(env), **pipes | options)
 
 
 def mayfly(*arguments, input=None, **options):

@@ -47,14 +47,18 @@ static const char *prepare(struct policy *policy, int argc, char **argv)
         return "ask for the host's addresses";
     if (resolver_prepare() < 0)
         return "start its resolver";
-    return confine() < 0 ? "confine itself" : NULL;
-}
+    if (confine() < 0)
+        return "confine itself";
 
-static void serve(const struct policy *policy)
-{
+    /* Before the owner hears that we are ready: it is the link's end that tells of our death. */
     dialing_prepare(policy);
     if (policy->count > 0)
         guest_open_link(dialing_begin);
+    return NULL;
+}
+
+static void serve(void)
+{
     for (;;) {
         static struct waits waits;
         waits_clear(&waits);
@@ -76,5 +80,5 @@ int main(int argc, char **argv)
         snprintf(answer, sizeof(answer), "it cannot %s: %s", failed, strerror(errno));
     if (send(EGRESS_OWNER_FD, answer, strlen(answer), MSG_NOSIGNAL) < 0 || failed)
         return 1;
-    serve(&policy);
+    serve();
 }

@@ -38,9 +38,12 @@ static int locate(struct template *template, const char *image_name)
     if ((error = path_of_cache(template->cache)) ||
         (error = guest_boot_inputs(shape, template->image, &template->inputs)))
         return error;
-    return path_format(template->path, "%s/%s-%s-%" PRIu32 "cpu-%" PRIu64 "m-%" PRIu64 "m",
-                       template->cache, image_name, accel_name(shape->accel), shape->cpus,
-                       shape->memory_bytes >> 20, shape->disk_bytes >> 20);
+    error = path_format(template->path, "%s/%s-%s-%" PRIu32 "cpu-%" PRIu64 "m-%" PRIu64 "m",
+                        template->cache, image_name, accel_name(shape->accel), shape->cpus,
+                        shape->memory_bytes >> 20, shape->disk_bytes >> 20);
+    for (char *at = template->path + strlen(template->cache); !error && *at; at++)
+        *at = *at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at;
+    return error;
 }
 
 static bool open_if_fresh(struct template *template)
