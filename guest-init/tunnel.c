@@ -91,7 +91,8 @@ static struct tunnel *find_by_id(uint32_t id)
 static struct tunnel *find_unopened(const struct route *route)
 {
     struct tunnel *tunnel = tunnels;
-    while (tunnel && (tunnel->state >= OPEN || memcmp(&tunnel->syn.route, route, sizeof(*route))))
+    while (tunnel &&
+           (tunnel->state >= OPEN || memcmp(&tunnel->syn.route, route, sizeof(*route)) != 0))
         tunnel = tunnel->next;
     return tunnel;
 }

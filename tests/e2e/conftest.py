@@ -10,7 +10,6 @@ import pytest
 from harness import LIBEXEC, PATIENCE, TEST_IMAGES, mayfly
 from libmayfly import Sandbox
 
-
 # A shell's background job ignores these two, and so would every program that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)

@@ -74,10 +74,10 @@ static const char *system_call_name(uint32_t number)
     static const char names[] =
 #include "names.h"
         ;
-    const char *name = names;
-    for (; *name && number > 0; number--)
-        name += strlen(name) + 1;
-    return *name ? name : "unknown";
+    size_t at = 0;
+    for (; at < sizeof(names) - 1 && number > 0; number--)
+        at += strlen(names + at) + 1;
+    return at < sizeof(names) - 1 ? names + at : "unknown";
 }
 
 static int code_of(const struct control_report *report)

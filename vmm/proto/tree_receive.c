@@ -24,9 +24,9 @@ struct receiver {
 /* A DONE in the middle of a tree is the sender's own failure. */
 static int next_frame(struct receiver *receiver, struct frame *frame)
 {
+    int error = channel_receive(receiver->channel, frame);
     if (receiver->rules.deadline_us && monotonic_us() > receiver->rules.deadline_us)
         return trail_fail(&receiver->trail, ETIMEDOUT, "the tree is over the limit on its time");
-    int error = channel_receive(receiver->channel, frame);
     if (error || frame->type != FRAME_DONE)
         return error;
     struct outcome *outcome = receiver->trail.outcome;

@@ -1,6 +1,7 @@
 /* Reads rules. One that could be taken in two ways is refused, and never guessed at. */
 #include "rule.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -145,8 +146,8 @@ const char *rule_parse(const char *given, struct rule *rule)
     if (strstr(given, "://"))
         return "it is a URL; give only the host, and perhaps a port";
 
-    char text[LONGEST_RULE + 1] = "";
-    memcpy(text, given, length);
+    char text[LONGEST_RULE + 1];
+    snprintf(text, sizeof(text), "%.*s", (int)length, given);
     const char *ports = cut_ports(text);
     const char *fault = parse_destination(text, rule);
     return fault || !ports ? fault : parse_ports(ports, rule);

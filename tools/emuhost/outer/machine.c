@@ -21,10 +21,8 @@
  * QEMU 7.2 does not intercept XSETBV, so KVM would never learn which registers a guest has turned
  * on. XSAVE goes, and with it every feature whose registers only XSAVE can keep.
  */
-#define CPU_MODEL                                                                                  \
-    "max,erms=off,fsrm=off,la57=off,"                                                              \
-    "xsave=off,xsaveopt=off,xgetbv1=off,avx=off,avx2=off,fma=off,f16c=off,vaes=off,mpx=off,pku="   \
-    "off"
+static const char CPU_MODEL[] = "max,erms=off,fsrm=off,la57=off,xsave=off,xsaveopt=off,xgetbv1=off,"
+                                "avx=off,avx2=off,fma=off,f16c=off,vaes=off,mpx=off,pku=off";
 
 static const char BOOT_OPTIONS[] =
     "console=ttyS0 quiet panic=-1 reboot=t "
