@@ -19,7 +19,6 @@ from bare_metal import (
     on_each_host,
     only_x86,
     read_to_end,
-    restore,
 )
 from harness import MIB, wait_until
 
@@ -155,30 +154,24 @@ def resident(monitor):
     return int(re.search(r"RssAnon:\s*(\d+) kB", status)[1]) << 10
 
 
-def clone_of(scenario):
-    """A guest that was booted would have huge pages, whose size would hide the monitor's own."""
-    with boot(LOCAL, "floods", scenario, paused=True) as original, original.save() as snapshot:
-        return restore(LOCAL, snapshot)
-
-
 @needs_local_monitor
 def test_the_monitors_memory_is_bounded():
     """The figures include what these guests touch of their own RAM, which is about a MiB."""
-    with clone_of("print_without_end") as monitor:
+    with boot(LOCAL, "floods", "print_without_end") as monitor:
         wait_until(lambda: lines_printed(monitor) > 100)
         before = resident(monitor)
         wait_until(lambda: lines_printed(monitor) > 1100)
         assert resident(monitor) - before < 32 << 10  # half of what was printed
 
     for scenario in ["call_a_closed_port_without_end", "endless_credit_and_no_buffers"]:
-        with clone_of(scenario) as monitor, ExitStack() as input:
+        with boot(LOCAL, "floods", scenario) as monitor, ExitStack() as input:
             if "credit" in scenario:
                 input.enter_context(endless_input(monitor))
             monitor.await_console("passed")
             assert resident(monitor) < 2 * MIB
 
     # The most that a guest can make it hold: a full window on every stream that the host opens.
-    with clone_of("fill_every_stream") as monitor:
+    with boot(LOCAL, "floods", "fill_every_stream") as monitor:
         with ExitStack() as streams:
             for number in range(1, MOST_STREAMS + 1):
                 streams.enter_context(monitor.open_stream())

@@ -22,8 +22,7 @@ int machine_create(struct machine *machine, const struct control_request *reques
 
     /* A memory slot added after the interrupt controller waits out a slow grace period. */
     if ((error = arch_prepare_vm(vm)) ||
-        (error =
-             ram_create(&machine->ram, vm, request->memory_bytes, request->type == CONTROL_BOOT)) ||
+        (error = ram_create(&machine->ram, vm, request->memory_bytes)) ||
         (error = arch_create_interrupt_controller(vm)) ||
         (error = vcpus_create(&machine->vcpus, vm)))
         return error;

@@ -2,7 +2,6 @@
  * mayfly-vmm: one process for one sandbox. It shuts itself in, builds a machine from the
  * descriptors that it is sent, puts a filter on every thread, and only then runs the guest.
  */
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -12,10 +11,11 @@
 #include "requests.h"
 #include "snapshot.h"
 
-static void prepare_process(struct machine *machine)
+static int prepare_process(void)
 {
     /* A huge page would turn the first touch of any byte into two megabytes. */
-    madvise(machine, sizeof(*machine), MADV_NOHUGEPAGE);
+    if (prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) < 0)
+        return fail_errno("cannot turn off huge pages");
     prctl(PR_SET_NAME, "mayfly-vmm", 0, 0, 0);
 
     /* Nothing is ever printed, so these would only be something more to aim a call at. */
@@ -25,6 +25,7 @@ static void prepare_process(struct machine *machine)
     /* Both have an errno that says as much. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    return 0;
 }
 
 static int acquire(struct machine *machine)
@@ -68,9 +69,9 @@ static int run(struct machine *machine)
 {
     uint32_t layers;
     int error;
-    prepare_process(machine);
-    if ((error = confine_process(&layers)) || (error = acquire(machine)) ||
-        (error = requests_watch(machine)) || (error = confine_resources(largest_file(machine))) ||
+    if ((error = prepare_process()) || (error = confine_process(&layers)) ||
+        (error = acquire(machine)) || (error = requests_watch(machine)) ||
+        (error = confine_resources(largest_file(machine))) ||
         (error = confine_thread(CONTROL_THREAD)))
         return error;
     vcpus_await_parking(&machine->vcpus);
@@ -80,7 +81,7 @@ static int run(struct machine *machine)
 
 int main(void)
 {
-    static _Alignas(GUEST_PAGE_SIZE) struct machine machine;
+    static struct machine machine;
     report_console_from(&machine.bus.serial);
     int error = run(&machine);
     if (error != -EPIPE)

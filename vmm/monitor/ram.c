@@ -16,14 +16,13 @@ static void *map_anonymous(void *address, uint64_t size, int protection)
     return mapping == MAP_FAILED ? NULL : mapping;
 }
 
-int ram_create(struct ram *ram, int vm, uint64_t size, bool booting)
+int ram_create(struct ram *ram, int vm, uint64_t size)
 {
     ram->pages = size / GUEST_PAGE_SIZE;
     uint64_t *bitmaps = map_anonymous(NULL, 2 * ram->pages / 8, PROT_READ | PROT_WRITE);
     uint8_t *guarded = map_anonymous(NULL, size + 2 * GUARD_SIZE, PROT_NONE);
     if (!bitmaps || !guarded || !map_anonymous(guarded + GUARD_SIZE, size, PROT_READ | PROT_WRITE))
         return fail_errno("cannot map the guest's memory");
-    madvise(guarded + GUARD_SIZE, size, booting ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 
     uint64_t low = size < LOW_RAM_LIMIT ? size : LOW_RAM_LIMIT;
     ram->scratch = bitmaps + ram->pages / 64;

@@ -2,8 +2,6 @@
 #ifndef MAYFLY_MONITOR_RAM_H
 #define MAYFLY_MONITOR_RAM_H
 
-#include <stdbool.h>
-
 #include "memory.h"
 
 struct ram {
@@ -12,11 +10,8 @@ struct ram {
     uint64_t *scratch; /* a second bitmap of pages, as nothing can be allocated once confined */
 };
 
-/*
- * `size` is a whole number of MiB. A guest that is booting fills memory in long runs, and so gets
- * huge pages. A clone writes a page here and there, and would pay two megabytes for each.
- */
-int ram_create(struct ram *ram, int vm, uint64_t size, bool booting);
+/* `size` is a whole number of MiB. */
+int ram_create(struct ram *ram, int vm, uint64_t size);
 
 /* Adds the guest's own writes to `guest.written`. Those since the last call are left in `scratch`.
  */
