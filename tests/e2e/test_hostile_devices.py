@@ -70,7 +70,7 @@ def passes(host, guest, scenario, **shape):
     with boot(host, guest, scenario, disks=disks, **shape) as monitor:
         if host == LOCAL and guest == "races":
             monitor.spread_threads()
-        monitor.await_console("passed")
+        monitor.await_console("passed\n")  # or the clone might have the newline left to print
         with monitor.save() as snapshot, restore(host, snapshot, disks=disks, **shape) as clone:
             assert clone.console() == ""
     assert [contents_of(disk) for disk in disks] == [disk_contents()] * 2

@@ -199,7 +199,9 @@ def test_commands_take_turns_and_a_waiting_one_can_time_out(shell, start):
     impatient = shell("kept=no", timeout_ms=100)
     assert (impatient.status, impatient.session_ended) == ("timeout", False)
     first.signal(signal.SIGINT)
-    assert [running.wait().out for running in later] == [b"0\n", b"01\n", b"012\n"]
+    # Each has a connection of its own, so they may arrive in any order.
+    one, two, three = sorted((running.wait().out.strip() for running in later), key=len)
+    assert sorted(three) == list(b"012") and (one, two) == (three[:1], three[:2])
     assert is_intact(shell)
 
 
