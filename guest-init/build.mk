@@ -5,7 +5,7 @@ INIT_SOURCES := $(wildcard guest-init/*.c) $(PROTO_SOURCES) $(RULES_SOURCES)
 FLAGS_guest-init := -Ivmm/proto -Ivmm/rules -I$(GENERATED)
 
 PACKAGES += cpio
-PRODUCTS += $(LIBEXEC)/initramfs
+PRODUCTS += $(LIBEXEC)/initramfs $(LIBEXEC)/init
 GENERATED_HEADERS += $(GENERATED)/python_session.h
 
 $(INIT): $(call objects,musl,$(INIT_SOURCES))
@@ -17,6 +17,10 @@ PACK_INITRAMFS = @mkdir -p $(@D) && echo "  CPIO  $@" && \
 
 $(LIBEXEC)/initramfs: $(INIT)
 	$(PACK_INITRAMFS)
+
+# The tiers that have no kernel of their own start it as it is.
+$(LIBEXEC)/init: $(INIT)
+	@install -D $< $@
 
 $(GENERATED)/python_session.h: guest-init/python_session.py
 	@mkdir -p $(@D)

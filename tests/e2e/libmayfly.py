@@ -28,7 +28,8 @@ def structure(**fields):
 
 # fmt: off
 Options = structure(size=size_t, image=text, snapshot=text, memory_bytes=u64, disk_bytes=u64,
-                    cpus=u32, accel=c.c_int, cold=c.c_bool, allow=texts)
+                    cpus=u32, accel=c.c_int, cold=c.c_bool, allow=texts,
+                    tier=c.c_int, risk=c.c_int)
 Ulimit = structure(resource=c.c_int, soft=u64, hard=u64)
 Command = structure(size=size_t, language=c.c_int, argv=texts, code=text, session=text, env=texts,
                     directory=text, user=text, timeout_ms=u64, cpu_time_ms=u64, memory_bytes=u64,

@@ -39,7 +39,8 @@ static void warn_of_emulation(void *context, const struct mayfly_finding *kvm)
 {
     (void)context;
     if (!kvm->ok)
-        say("warning: emulating the host, which is slow and no security boundary, as %s",
+        say("warning: emulating the host, which is slow and no security boundary, as %s, or "
+            "--tier gvisor",
             kvm->detail);
 }
 
@@ -61,7 +62,7 @@ static int create(struct sandbox_settings *settings, mayfly_sandbox **sandbox)
     struct mayfly_options *options = &settings->options;
     options->allow = settings->allowed.items;
     const char *named = getenv("MAYFLY_ACCEL");
-    if (options->accel == MAYFLY_ACCEL_DEFAULT) {
+    if (options->accel == MAYFLY_ACCEL_DEFAULT && !options->risk) {
         const char *expected = parse_accel(named && *named ? named : "auto", &options->accel);
         if (expected)
             return say("MAYFLY_ACCEL must be %s, not \"%.100s\"", expected, named);
@@ -73,7 +74,7 @@ static int create(struct sandbox_settings *settings, mayfly_sandbox **sandbox)
         return status;
     if (mayfly_create(options, sandbox))
         return say("%s", mayfly_error());
-    if (options->accel == MAYFLY_ACCEL_AUTO)
+    if (options->accel == MAYFLY_ACCEL_AUTO && strcmp(mayfly_isolation(*sandbox), "emulated") == 0)
         mayfly_examine("kvm", warn_of_emulation, NULL);
     for (size_t i = 0; i < settings->published.count && !status; i++)
         status = publish(*sandbox, settings->published.items[i]);

@@ -213,3 +213,22 @@ const char *parse_accel(const char *text, enum mayfly_accel *accel)
     }
     return "auto, kvm or emulated";
 }
+
+const char *parse_tier(const char *text, enum mayfly_tier *tier)
+{
+    static const char *const names[] = {[MAYFLY_TIER_MICROVM] = " microvm ",
+                                        [MAYFLY_TIER_GVISOR] = " gvisor ",
+                                        [MAYFLY_TIER_CONTAINER] = " container ",
+                                        [MAYFLY_TIER_WASM] = " wasm webassembly "};
+    for (*tier = MAYFLY_TIER_MICROVM; *tier < LENGTH(names); ++*tier) {
+        if (spells(whole(text), names[*tier]))
+            return NULL;
+    }
+    return "microvm, gvisor, container or wasm";
+}
+
+const char *parse_risk(const char *text, enum mayfly_risk *risk)
+{
+    *risk = spells(whole(text), " low ") ? MAYFLY_RISK_LOW : MAYFLY_RISK_HIGH;
+    return spells(whole(text), " low high ") ? NULL : "low or high";
+}

@@ -30,5 +30,7 @@ struct publication {
 const char *parse_publication(const char *text, struct publication *publication);
 
 const char *parse_accel(const char *text, enum mayfly_accel *accel);
+const char *parse_tier(const char *text, enum mayfly_tier *tier);
+const char *parse_risk(const char *text, enum mayfly_risk *risk);
 
 #endif

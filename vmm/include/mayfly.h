@@ -40,6 +40,22 @@ enum mayfly_accel {
     MAYFLY_ACCEL_AUTO,     /* KVM where it works, and otherwise the emulated host */
 };
 
+/* What stands between a sandbox and the host. docs/tiers.md says how they differ. */
+enum mayfly_tier {
+    MAYFLY_TIER_DEFAULT, /* what `risk` or else $MAYFLY_TIER chooses, and otherwise the microVM */
+    MAYFLY_TIER_MICROVM,
+    MAYFLY_TIER_GVISOR,
+    MAYFLY_TIER_CONTAINER, /* shares the host's kernel, and meets no risk */
+    MAYFLY_TIER_WASM,      /* runs WASI modules that are copied in, and has no image */
+};
+
+/* Chooses the cheapest tier that this host has and that is strong enough, or checks a named one. */
+enum mayfly_risk {
+    MAYFLY_RISK_UNSTATED,
+    MAYFLY_RISK_LOW,  /* a microVM on hardware, gVisor or WebAssembly */
+    MAYFLY_RISK_HIGH, /* a microVM on hardware */
+};
+
 struct mayfly_options {
     size_t size;
     const char *image;     /* a name from `mayfly image ls`; NULL means "default" */
@@ -55,6 +71,10 @@ struct mayfly_options {
      * an address, a CIDR range or "public", and perhaps ":ports". With none, it has no network.
      */
     const char *const *allow;
+
+    /* A tier that the host lacks is -ENODEV, and a feature that a tier lacks is -ENOTSUP. */
+    enum mayfly_tier tier;
+    enum mayfly_risk risk;
 };
 
 /*
@@ -83,7 +103,8 @@ struct mayfly_footprint {
 
     /*
      * The host's memory that this sandbox shares with no other: the pages that it has written, and
-     * their page tables. Where that cannot be seen, as on the emulated host, it is `memory_bytes`.
+     * their page tables. Where that cannot be seen, as on the emulated host and in the other tiers,
+     * it is `memory_bytes`.
      */
     uint64_t host_memory_bytes;
 };
@@ -91,7 +112,7 @@ struct mayfly_footprint {
 /* Fills in all but `size`. Never waits for the guest. */
 int mayfly_measure(const mayfly_sandbox *sandbox, struct mayfly_footprint *footprint);
 
-/* What stands between the sandbox and the host: "kvm" or "emulated". */
+/* What it runs under: "kvm", "emulated", "gvisor", "container" or "wasm". */
 const char *mayfly_isolation(const mayfly_sandbox *sandbox);
 
 /*

@@ -1,13 +1,8 @@
-/* Checks a caller's options, and chooses among a clone, a boot and a saved snapshot. */
+/* Checks a caller's options, and hands them to a tier. */
 #include <inttypes.h>
 
-#include "accel.h"
-#include "descriptors.h"
-#include "disks.h"
-#include "guest.h"
 #include "sized.h"
-#include "snapshot.h"
-#include "template.h"
+#include "tier.h"
 
 #define MIB(count) ((uint64_t)(count) << 20)
 
@@ -40,33 +35,26 @@ static int choose_shape(const struct mayfly_options *options, struct shape *shap
     return 0;
 }
 
-static int create(const struct mayfly_options *options, mayfly_sandbox **sandbox)
+static int check_snapshot(const struct mayfly_options *options, const struct tier *tier)
 {
-    struct shape shape;
-    int error = choose_shape(options, &shape);
-    error = error ? error : network_check_rules(options->allow);
-    int accel = error ? error : accel_choose(options->accel);
-    if (accel < 0)
-        return accel;
-    shape.accel = accel;
+    if (!options->snapshot)
+        return 0;
+    if (options->image || options->cpus || options->memory_bytes || options->disk_bytes ||
+        options->cold)
+        return fail(EINVAL, "a snapshot has its own image, CPUs, memory and disk, and cannot "
+                            "start cold");
+    return tier_require_microvm(tier, "start from a snapshot");
+}
 
-    if (options->snapshot) {
-        if (options->image || options->cpus || options->memory_bytes || options->disk_bytes ||
-            options->cold)
-            return fail(EINVAL, "a snapshot has its own image, CPUs, memory and disk, and cannot "
-                                "start cold");
-        return snapshot_start(options->snapshot, accel, options->allow, sandbox);
-    }
-
-    const char *image_name = options->image ? options->image : "default";
-    SCOPED int image = disk_open_image(image_name);
-    if (image < 0)
-        return image;
-    if (!options->cold)
-        error = template_clone(&shape, image_name, image, sandbox);
-    else if (!(error = sandbox_new(&shape, sandbox)))
-        error = guest_boot(*sandbox, image, false);
-    return error ? error : network_start(*sandbox, options->allow);
+static int create(struct mayfly_options *options, mayfly_sandbox **sandbox)
+{
+    struct shape shape = {0};
+    const struct tier *tier;
+    int error;
+    if ((error = choose_shape(options, &shape)) || (error = network_check_rules(options->allow)) ||
+        (error = tier_choose(options, &tier)) || (error = check_snapshot(options, tier)))
+        return error;
+    return tier->start(options, &shape, sandbox);
 }
 
 int mayfly_create(const struct mayfly_options *given, mayfly_sandbox **sandbox)

@@ -9,6 +9,7 @@
 #include "paths.h"
 #include "sandbox.h"
 #include "spawn.h"
+#include "tier.h"
 
 #define LEAST_FREE_BYTES (UINT64_C(256) << 20)
 #define JAIL_TIMEOUT_MS  60000
@@ -31,7 +32,8 @@ static bool try_sandbox(struct trial *trial)
 {
     if (!trial->made) {
         mayfly_sandbox *sandbox;
-        struct mayfly_options options = {.size = sizeof(options), .accel = MAYFLY_ACCEL_AUTO};
+        struct mayfly_options options = {
+            .size = sizeof(options), .accel = MAYFLY_ACCEL_AUTO, .tier = MAYFLY_TIER_MICROVM};
         trial->made = true;
         trial->error = mayfly_create(&options, &sandbox);
         trial->layers = trial->error ? 0 : sandbox->monitor.layers;
@@ -45,7 +47,25 @@ static bool try_sandbox(struct trial *trial)
 static bool check_kvm(struct trial *trial)
 {
     (void)trial;
-    return accel_probe_kvm() == 0 && good("hardware virtualization works");
+    return tier_microvm.probe() == 0;
+}
+
+static bool check_gvisor(struct trial *trial)
+{
+    (void)trial;
+    return tier_gvisor.probe() == 0;
+}
+
+static bool check_container(struct trial *trial)
+{
+    (void)trial;
+    return tier_container.probe() == 0;
+}
+
+static bool check_wasm(struct trial *trial)
+{
+    (void)trial;
+    return tier_wasm.probe() == 0;
 }
 
 static bool has_parts(const char *const *names)
@@ -68,18 +88,11 @@ static bool check_parts(struct trial *trial)
            path_in_place(MAYFLY_INSTALLED, NULL, path) == 0 && good("installed in %s", path);
 }
 
-/* Where the emulated host's launcher will look. */
-static bool find_program(const char *name, char path[PATH_MAX])
-{
-    return (path_format(path, "/usr/local/bin/%s", name) == 0 && access(path, X_OK) == 0) ||
-           (path_format(path, "/usr/bin/%s", name) == 0 && access(path, X_OK) == 0);
-}
-
 /* Bubblewrap may be installed and still be refused its namespaces. */
 static bool can_jail(const char *qemu)
 {
     char bwrap[PATH_MAX], said[200];
-    if (!find_program("bwrap", bwrap))
+    if (!spawn_find("bwrap", bwrap))
         return bad("QEMU would run outside a jail; install bubblewrap");
     const char *argv[] = {bwrap, "--unshare-all", "--ro-bind", "/", "/", qemu, "-version", NULL};
     if (spawn_and_wait(argv, -1, JAIL_TIMEOUT_MS, said, sizeof(said)))
@@ -116,7 +129,7 @@ static bool check_emulator(struct trial *trial)
     if (!has_parts(
             (const char *[]){"mayfly-emuhost", "emuhost-vmlinux", "emuhost-initramfs", NULL}))
         return false;
-    if (!find_program("qemu-system-x86_64", qemu))
+    if (!spawn_find("qemu-system-x86_64", qemu))
         return bad("there is no QEMU to fall back on; install qemu-system-x86");
     return can_jail(qemu) && no_daemon_warned() &&
            good("the emulated host is there to fall back on; it is slow, and no security boundary");
@@ -203,6 +216,9 @@ int mayfly_examine(const char *subject, mayfly_finding_fn *found, void *context)
         {"namespaces", check_namespaces},
         {"landlock", check_landlock},
         {"cgroup", check_cgroup},
+        {"gvisor", check_gvisor},
+        {"container", check_container},
+        {"wasm", check_wasm},
     };
     struct trial trial = {0};
     int examined = 0, failed = 0;

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "descriptors.h"
-#include "sandbox.h"
 #include "sized.h"
+#include "tier.h"
 
 /* Adds up the numbers after `labels` in a file of /proc. Returns -1 if one is missing. */
 static int64_t sum_of(const char *path, const char *const *labels)
@@ -42,7 +42,8 @@ int mayfly_measure(const mayfly_sandbox *sandbox, struct mayfly_footprint *footp
     if (error)
         return error;
     const struct shape *shape = &sandbox->shape;
-    int64_t kib = sandbox->monitor.process < 0 ? -1 : private_kib(sandbox->monitor.process);
+    bool is_in_monitor = sandbox->tier == &tier_microvm && sandbox->monitor.process >= 0;
+    int64_t kib = is_in_monitor ? private_kib(sandbox->monitor.process) : -1;
     found.memory_bytes = shape->memory_bytes;
     found.disk_bytes = shape->disk_bytes;
     found.cpus = shape->cpus;

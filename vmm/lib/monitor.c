@@ -20,13 +20,17 @@
 #define INQUEST_TIMEOUT_MS 5000
 #define LARGEST_ERRNO      133
 
+#define OTHER_START_TIMEOUT_MS 600000 /* it may have an image to unpack */
+#define TIDYING_TIMEOUT_MS     30000
+
 /* --- Starting --- */
 
-static int start_here(struct monitor *monitor, const char *path, const struct shape *shape)
+static const struct monitor no_monitor = {
+    .control = -1, .process = -1, .lifeline = -1, .listening = PTHREAD_MUTEX_INITIALIZER};
+
+/* Adds the control socket and the lifeline to what the program is given. */
+static int launch(struct monitor *monitor, struct spawn program)
 {
-    SCOPED int kvm = open("/dev/kvm", O_RDWR | O_CLOEXEC);
-    if (kvm < 0)
-        return fail_errno("/dev/kvm");
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno("cannot make the monitor's socket");
@@ -37,26 +41,34 @@ static int start_here(struct monitor *monitor, const char *path, const struct sh
     monitor->lifeline = ends[1];
     SCOPED int lifeline = ends[0];
 
+    program.fds[MONITOR_CONTROL_FD] = control;
+    program.fds[MONITOR_LIFELINE_FD] = lifeline;
+    monitor->process = spawn(&program);
+    return monitor->process < 0 ? monitor->process : 0;
+}
+
+static int start_here(struct monitor *monitor, const char *path, const struct shape *shape)
+{
+    SCOPED int kvm = open("/dev/kvm", O_RDWR | O_CLOEXEC);
+    if (kvm < 0)
+        return fail_errno("/dev/kvm");
     SCOPED int cgroup = -1;
     int error = host_cgroup_create(&monitor->cgroup, shape->cpus, shape->memory_bytes, &cgroup);
     if (error)
         return error;
-    monitor->process = spawn(&(struct spawn){
-        .path = path,
-        .argv = (const char *[]){"mayfly-vmm", NULL},
-        .env = (const char *[]){NULL},
-        .fds = {-1, -1, -1, [MONITOR_CONTROL_FD] = control, [MONITOR_KVM_FD] = kvm,
-                [MONITOR_LIFELINE_FD] = lifeline},
-        .fd_count = MONITOR_LIFELINE_FD + 1,
-        .cgroup = cgroup,
-    });
-    return monitor->process < 0 ? monitor->process : 0;
+    return launch(monitor, (struct spawn){
+                               .path = path,
+                               .argv = (const char *[]){"mayfly-vmm", NULL},
+                               .env = (const char *[]){NULL},
+                               .fds = {-1, -1, -1, [MONITOR_KVM_FD] = kvm},
+                               .fd_count = MONITOR_LIFELINE_FD + 1,
+                               .cgroup = cgroup,
+                           });
 }
 
 int monitor_start(struct monitor *monitor, const struct shape *shape)
 {
-    *monitor = (struct monitor){
-        .control = -1, .process = -1, .lifeline = -1, .listening = PTHREAD_MUTEX_INITIALIZER};
+    *monitor = no_monitor;
     char path[PATH_MAX];
     int error = path_in_place(MAYFLY_INSTALLED, "mayfly-vmm", path);
     if (error)
@@ -65,6 +77,28 @@ int monitor_start(struct monitor *monitor, const struct shape *shape)
         return start_here(monitor, path, shape);
     monitor->control = emuhost_start_monitor(path);
     return monitor->control < 0 ? monitor->control : 0;
+}
+
+static int await(struct monitor *monitor, uint32_t wanted, int timeout_ms);
+
+int monitor_start_other(struct monitor *monitor, const char *const *argv, const int files[2])
+{
+    *monitor = no_monitor;
+    monitor->tidies_up = true;
+    char path[PATH_MAX];
+    const char *env[SPAWN_MAX_SETTINGS];
+    spawn_helper_environment(env);
+    struct spawn program = {
+        .path = path,
+        .argv = argv,
+        .env = env,
+        .fds = {-1, -1, -1, -1, -1, -1, [MONITOR_FILES_FD] = files[0], files[1]},
+        .fd_count = MONITOR_FILES_FD + 2,
+        .cgroup = -1,
+    };
+    int error = path_in_place(MAYFLY_INSTALLED, argv[0], path);
+    error = error ? error : launch(monitor, program);
+    return error ? error : await(monitor, REPORT_RUNNING, OTHER_START_TIMEOUT_MS);
 }
 
 /* --- Listening. All of this holds `listening`. --- */
@@ -241,7 +275,7 @@ int monitor_open_stream(struct monitor *monitor, enum control_request_type type,
 
 void monitor_kill(struct monitor *monitor)
 {
-    if (monitor->process >= 0)
+    if (monitor->process >= 0 && !monitor->tidies_up)
         syscall(SYS_pidfd_send_signal, monitor->process, SIGKILL, NULL, 0);
     if (monitor->control >= 0)
         shutdown(monitor->control, SHUT_RDWR);
@@ -249,11 +283,14 @@ void monitor_kill(struct monitor *monitor)
 
 struct remains {
     int process;
+    bool tidies_up;
     struct host_cgroup cgroup;
 };
 
 static void bury(struct remains *remains)
 {
+    if (remains->process >= 0 && remains->tidies_up)
+        poll(&(struct pollfd){.fd = remains->process, .events = POLLIN}, 1, TIDYING_TIMEOUT_MS);
     if (remains->process >= 0)
         spawn_end(remains->process);
     host_cgroup_remove(&remains->cgroup);
@@ -291,12 +328,12 @@ static bool bury_later(const struct remains *remains)
 void monitor_free(struct monitor *monitor)
 {
     monitor_kill(monitor);
-    struct remains remains = {take_fd(&monitor->process), monitor->cgroup};
+    struct remains remains = {take_fd(&monitor->process), monitor->tidies_up, monitor->cgroup};
     if (remains.process < 0 || !bury_later(&remains))
         bury(&remains);
     close_fd(&monitor->control);
     close_fd(&monitor->lifeline);
     free(monitor->last_words);
     free(monitor->console);
-    *monitor = (struct monitor){.control = -1, .process = -1, .lifeline = -1};
+    *monitor = no_monitor;
 }

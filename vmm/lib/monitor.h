@@ -15,7 +15,7 @@
 #include "mayfly.h"
 
 struct shape {
-    enum mayfly_accel accel; /* KVM or EMULATED */
+    enum mayfly_accel accel; /* KVM or EMULATED; for a microVM alone */
     uint32_t cpus;
     uint64_t memory_bytes;
     uint64_t disk_bytes;
@@ -27,6 +27,7 @@ struct monitor {
     int lifeline; /* the monitor dies when this closes, as it does when we die */
     struct host_cgroup cgroup;
     uint32_t layers; /* JAIL_* */
+    bool tidies_up;  /* it is another tier's, and is given time to end by itself */
 
     pthread_mutex_t listening; /* held from a question until its answer */
     int ending;                /* a negative errno once the monitor has gone */
@@ -36,6 +37,12 @@ struct monitor {
 
 /* Whether or not it succeeds, the monitor must be freed. */
 int monitor_start(struct monitor *monitor, const struct shape *shape);
+
+/*
+ * Starts the installed program argv[0], lends it two files (-1 is /dev/null), and waits until it
+ * reports that its guest is running. control.h says what else it must do.
+ */
+int monitor_start_other(struct monitor *monitor, const char *const *argv, const int files[2]);
 
 /* These borrow the descriptors. `monitor_tell` does not wait for an answer. */
 int monitor_tell(struct monitor *monitor, struct control_request request, const int *fds,

@@ -9,15 +9,17 @@
 
 #include "accel.h"
 #include "descriptors.h"
+#include "tier.h"
 
 /* Half of what the monitor's vsock can carry. The rest is for the network. */
 #define MAX_REQUESTS 256
 
-int sandbox_new(const struct shape *shape, mayfly_sandbox **sandbox)
+static int allocate(const struct tier *tier, const struct shape *shape, mayfly_sandbox **sandbox)
 {
     if (!(*sandbox = malloc(sizeof(**sandbox))))
         return fail_errno("cannot make a sandbox");
     **sandbox = (mayfly_sandbox){
+        .tier = tier,
         .shape = *shape,
         .network = NETWORK_NONE,
         .image = -1,
@@ -26,7 +28,23 @@ int sandbox_new(const struct shape *shape, mayfly_sandbox **sandbox)
         .references = 1,
         .copying = PTHREAD_MUTEX_INITIALIZER,
     };
-    return monitor_start(&(*sandbox)->monitor, shape);
+    return 0;
+}
+
+int sandbox_new(const struct shape *shape, mayfly_sandbox **sandbox)
+{
+    int error = allocate(&tier_microvm, shape, sandbox);
+    return error ? error : monitor_start(&(*sandbox)->monitor, shape);
+}
+
+int sandbox_new_in(const struct tier *tier, const struct shape *shape, const char *const *argv,
+                   const int files[2], mayfly_sandbox **sandbox)
+{
+    int error = allocate(tier, shape, sandbox);
+    if (error)
+        return error;
+    (*sandbox)->epoch = 1;
+    return monitor_start_other(&(*sandbox)->monitor, argv, files);
 }
 
 static void release(mayfly_sandbox *sandbox)
@@ -70,7 +88,7 @@ bool mayfly_alive(const mayfly_sandbox *sandbox)
 
 const char *mayfly_isolation(const mayfly_sandbox *sandbox)
 {
-    return accel_name(sandbox->shape.accel);
+    return sandbox->tier == &tier_microvm ? accel_name(sandbox->shape.accel) : sandbox->tier->name;
 }
 
 /* Any connection may be a clone's first, so each brings what a new clone needs. */

@@ -12,6 +12,7 @@
 #define GUEST_PATIENCE_MS 60000
 
 struct mayfly_sandbox {
+    const struct tier *tier;
     struct shape shape;
     struct monitor monitor;
     struct network network;
@@ -29,6 +30,10 @@ struct mayfly_sandbox {
 
 /* A sandbox with a monitor and no guest yet. If `*sandbox` is set, destroy it even on failure. */
 int sandbox_new(const struct shape *shape, mayfly_sandbox **sandbox);
+
+/* Likewise in another tier, whose monitor is as for monitor_start_other() and has a guest. */
+int sandbox_new_in(const struct tier *tier, const struct shape *shape, const char *const *argv,
+                   const int files[2], mayfly_sandbox **sandbox);
 
 /* A connection to init, which keeps its sandbox's handle alive. */
 struct request {

@@ -8,6 +8,7 @@
 #include "guest.h"
 #include "paths.h"
 #include "store.h"
+#include "tier.h"
 
 #define MAX_FORKS 10000
 
@@ -73,7 +74,8 @@ int mayfly_fork(mayfly_sandbox *sandbox, size_t count, mayfly_sandbox *forks[])
 
     char cache[PATH_MAX];
     struct stored captured = STORED_NOTHING;
-    int error = path_of_cache(cache);
+    int error = tier_require_microvm(sandbox->tier, "fork");
+    error = error ? error : path_of_cache(cache);
     if (!error && !(error = capture_frozen(sandbox, cache, sandbox->ancestor < 0, &captured)))
         error = start_forks(sandbox, &captured, count, forks);
     store_close(&captured);
@@ -95,7 +97,8 @@ int mayfly_save(mayfly_sandbox *sandbox, const char *name)
 {
     char directory[PATH_MAX], path[PATH_MAX];
     int error;
-    if ((error = path_of_snapshot(name, path)) ||
+    if ((error = tier_require_microvm(sandbox->tier, "save a snapshot")) ||
+        (error = path_of_snapshot(name, path)) ||
         (error = path_in_place(MAYFLY_SNAPSHOTS, NULL, directory)))
         return error;
 

@@ -16,10 +16,10 @@
 #include "channel.h"
 #include "descriptors.h"
 #include "error.h"
+#include "paths.h"
 
-#define STACK_SIZE   (64u << 10)
-#define CLONE_FLAGS  (CLONE_VM | CLONE_VFORK | CLONE_PIDFD)
-#define MAX_SETTINGS 32
+#define STACK_SIZE  (64u << 10)
+#define CLONE_FLAGS (CLONE_VM | CLONE_VFORK | CLONE_PIDFD)
 
 struct child {
     const struct spawn *what;
@@ -139,11 +139,12 @@ void spawn_end(int process)
     close(process);
 }
 
-static void helper_environment(const char *env[MAX_SETTINGS])
+void spawn_helper_environment(const char *env[SPAWN_MAX_SETTINGS])
 {
     int count = 0;
     env[count++] = "PATH=/usr/local/bin:/usr/bin:/bin";
-    for (char **setting = environ; setting && *setting && count < MAX_SETTINGS - 1; setting++) {
+    for (char **setting = environ; setting && *setting && count < SPAWN_MAX_SETTINGS - 1;
+         setting++) {
         if (strncmp(*setting, "MAYFLY_", strlen("MAYFLY_")) == 0)
             env[count++] = *setting;
     }
@@ -155,8 +156,8 @@ int spawn_and_wait(const char *const *argv, int fd, int timeout_ms, char *line, 
     SCOPED int output = memfd_create("helper-output", MFD_CLOEXEC);
     if (output < 0)
         return fail_errno("cannot start %s", argv[0]);
-    const char *env[MAX_SETTINGS];
-    helper_environment(env);
+    const char *env[SPAWN_MAX_SETTINGS];
+    spawn_helper_environment(env);
     int process = spawn(&(struct spawn){argv[0], argv, env, {-1, output, output, fd}, 4, -1});
     if (process < 0)
         return process;
@@ -171,4 +172,17 @@ int spawn_and_wait(const char *const *argv, int fd, int timeout_ms, char *line, 
     line[length > 0 ? length : 0] = '\0';
     line[strcspn(line, "\n")] = '\0';
     return ended.revents ? 0 : fail(ETIMEDOUT, "%s did not finish in time", argv[0]);
+}
+
+bool spawn_find(const char *name, char path[PATH_MAX])
+{
+    static const char *const directories[] = {"/usr/local/sbin", "/usr/local/bin", "/usr/sbin",
+                                              "/usr/bin"};
+    if (name[0] == '/')
+        return path_format(path, "%s", name) == 0 && access(path, X_OK) == 0;
+    for (size_t i = 0; i < sizeof(directories) / sizeof(directories[0]); i++) {
+        if (path_format(path, "%s/%s", directories[i], name) == 0 && access(path, X_OK) == 0)
+            return true;
+    }
+    return false;
 }

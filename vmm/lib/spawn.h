@@ -2,9 +2,12 @@
 #ifndef MAYFLY_LIB_SPAWN_H
 #define MAYFLY_LIB_SPAWN_H
 
+#include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 
-#define SPAWN_MAX_FDS 8
+#define SPAWN_MAX_FDS      8
+#define SPAWN_MAX_SETTINGS 32
 
 struct spawn {
     const char *path;
@@ -28,5 +31,11 @@ void spawn_end(int process);
  * printed. The host program may take its exit status, so judge it by what it did.
  */
 int spawn_and_wait(const char *const *argv, int fd, int timeout_ms, char *line, size_t size);
+
+/* A plain PATH, and the caller's MAYFLY_ variables. */
+void spawn_helper_environment(const char *env[SPAWN_MAX_SETTINGS]);
+
+/* Takes an absolute path, or looks for a name where systems install programs, and not in $PATH. */
+bool spawn_find(const char *name, char path[PATH_MAX]);
 
 #endif

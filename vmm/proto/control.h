@@ -20,6 +20,13 @@ enum {
     MONITOR_LIFELINE_FD = 5, /* a pipe; the kernel kills the monitor when its other end closes */
 };
 
+/*
+ * Another tier's monitor has its guest described by its arguments and by two files, and has no KVM.
+ * It reports RUNNING unasked, and then serves CONNECT and CONSOLE. It is not killed: when the
+ * socket or the lifeline hangs up, it ends its guest at once, removes what it made, and exits.
+ */
+#define MONITOR_FILES_FD 6
+
 #define MONITOR_MAX_CPUS    64u
 #define MONITOR_MAX_MEMORY  (UINT64_C(256) << 30)
 #define STREAM_BUFFER_BYTES (200 << 10) /* for the sending end of a stream; Linux doubles it */
