@@ -8,7 +8,7 @@
 
 VERSION := 0.1.0
 BUILD := build
-LIBEXEC := $(BUILD)/lib/mayfly
+LIBEXEC = $(BUILD)/lib/mayfly
 
 # What the folders add to.
 PRODUCTS :=
@@ -22,7 +22,7 @@ LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv
 .SECONDARY:
 MAKEFLAGS += --no-print-directory --no-builtin-rules
 
-include tools/setup/toolchain.mk
+include tools/setup/architecture.mk tools/setup/toolchain.mk
 include virtio/build.mk vmm/proto/build.mk vmm/rules/build.mk
 include kernel-config/build.mk vmm/monitor/build.mk vmm/lib/build.mk guest-init/build.mk
 include $(wildcard tools/*/build.mk tests/*/build.mk)

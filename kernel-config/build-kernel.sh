@@ -3,6 +3,7 @@
 #
 # usage: build-kernel.sh ARCH OUTPUT
 # KERNEL_SRC names a Linux source tree or tarball; the default is Debian's.
+# CROSS_COMPILE is the prefix of the compiler's name, if ARCH is not this machine's.
 set -euo pipefail
 
 arch=$1
@@ -30,8 +31,25 @@ hash_inputs() {
     {
         describe_source
         grep -hE '^(# )?CONFIG_' "${fragments[@]}"
-        gcc -dumpfullversion
+        "${CROSS_COMPILE-}gcc" -dumpfullversion
     } | sha256sum | cut -c1-24
+}
+
+finish_x86_64() {
+    "$@" vmlinux
+    "${CROSS_COMPILE-}strip" -o "$work/vmlinux" "$work/objects/vmlinux"
+}
+
+# An Image does not say how long it is. That goes in a spare word of its header, so that the
+# monitor can tell a truncated one.
+finish_aarch64() {
+    local size bits
+    "$@" Image
+    cp "$work/objects/arch/arm64/boot/Image" "$work/vmlinux"
+    size=$(stat -c %s "$work/vmlinux")
+    for bits in 0 8 16 24; do
+        printf %b "\\x$(printf %02x $((size >> bits & 255)))"
+    done | dd of="$work/vmlinux" bs=1 seek=48 conv=notrunc status=none
 }
 
 build() {
@@ -46,14 +64,13 @@ build() {
 
     unset MAKEFLAGS MAKELEVEL MFLAGS
     export KBUILD_BUILD_USER=mayfly KBUILD_BUILD_HOST=mayfly KBUILD_BUILD_TIMESTAMP=@0
-    local kmake=(make -s -C "$tree" "O=$work/objects" "ARCH=$arch")
+    local kmake=(make -s -C "$tree" "O=$work/objects" "ARCH=${arch/aarch64/arm64}")
     "${kmake[@]}" tinyconfig >/dev/null
     "$tree/scripts/kconfig/merge_config.sh" -m -O "$work/objects" \
         "$work/objects/.config" "${fragments[@]}" >/dev/null
     "${kmake[@]}" olddefconfig
     "$here/check-config.sh" "$work/objects/.config" "${fragments[@]}"
-    "${kmake[@]}" -j"$(nproc)" vmlinux
-    strip -o "$work/vmlinux" "$work/objects/vmlinux"
+    "finish_$arch" "${kmake[@]}" -j"$(nproc)"
     mv "$work/vmlinux" "$cached"
 }
 
@@ -61,7 +78,7 @@ build() {
 mkdir -p "$cache"
 cached=$cache/vmlinux-$arch-$(hash_inputs)
 
-exec 9>"$cache/lock"
+exec 9>"$cache/lock-$arch"
 flock 9
 if [ ! -f "$cached" ]; then
     echo "Building the guest kernel (about 6 minutes on 2 cores; kept in $cache)"

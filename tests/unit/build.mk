@@ -7,7 +7,7 @@ FLAGS_tests/unit := $(SUBJECT_FLAGS)
 # What the tests and the fuzz targets share, and what they test. Each links what it uses.
 SUBJECT_SOURCES = $(addprefix tests/unit/,fixtures.c driver.c vsock_guest.c) \
 	$(VIRTIO_SOURCES) $(PROTO_SOURCES) $(COMMON_SOURCES) guest-init/image.c \
-	$(addprefix vmm/monitor/,extents.c failure.c loader.c serial.c snapshot_file.c) \
+	$(addprefix vmm/monitor/,extents.c failure.c loader.c serial.c snapshot_file.c x86_64/kernel.c) \
 	$(addprefix vmm/lib/,big_files.c error.c manifest.c overtime.c paths.c sized.c transcript.c)
 SUBJECT_LIBRARIES := -ljansson -lnettle
 

@@ -2,7 +2,8 @@
 #ifndef MAYFLY_TESTS_SAMPLE_KERNEL_H
 #define MAYFLY_TESTS_SAMPLE_KERNEL_H
 
-#include "arch_types.h"
+#include <elf.h>
+
 #include "fixtures.h"
 
 #define TEXT_ADDRESS 0x10000u
@@ -23,7 +24,7 @@ static inline struct kernel sample_kernel(void)
         .header =
             {
                 .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB},
-                .e_machine = ARCH_ELF_MACHINE,
+                .e_machine = EM_X86_64,
                 .e_entry = TEXT_ADDRESS + 8,
                 .e_phoff = offsetof(struct kernel, segments),
                 .e_phentsize = sizeof(Elf64_Phdr),

@@ -1,7 +1,7 @@
 # `make bench`. BENCH takes bench.py's options, such as BENCH="--only jobs --crowd 100".
 
 BENCH_PROGRAMS := $(BUILD)/bench/probe $(BUILD)/bench/floor
-FLAGS_tools/bench/probe := -Ivmm/include -Ivmm/lib -Ivmm/proto -Ivmm/rules
+FLAGS_tools/bench/probe := -Ivmm/include $(LIBRARY_INSIDES) -Ivmm/proto -Ivmm/rules
 
 TEST_PRODUCTS += $(BENCH_PROGRAMS)
 

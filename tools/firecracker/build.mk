@@ -1,7 +1,7 @@
 # mayfly-firecracker, which is `mayfly firecracker`.
 
 FIRECRACKER := $(LIBEXEC)/mayfly-firecracker
-FLAGS_tools/firecracker := -Ivmm/include -Ivmm/lib -Ivmm/proto -Itools/common
+FLAGS_tools/firecracker := -Ivmm/include $(LIBRARY_INSIDES) -Ivmm/proto -Itools/common
 
 PACKAGES += libmicrohttpd-dev
 TEST_PACKAGES += python3-requests-unixsocket

@@ -1,7 +1,7 @@
 # `make install`, `make uninstall` and `make deb`.
 
 PREFIX ?= /usr/local
-DEB := $(BUILD)/mayfly_$(VERSION)_$(shell dpkg --print-architecture 2>/dev/null).deb
+DEB := $(BUILD)/mayfly_$(VERSION)_$(DEBIAN_ARCH).deb
 DEB_PACKAGES := dpkg-dev
 
 TEST_PACKAGES += $(DEB_PACKAGES) git man-db
@@ -24,4 +24,4 @@ deb:
 	@$(MAKE) $(PARALLEL) all
 	@rm -rf $(BUILD)/deb
 	@$(call DELIVER,install,$(BUILD)/deb/usr)
-	@tools/install/pack-deb.sh $(BUILD)/deb $(VERSION) $(DEB)
+	@tools/install/pack-deb.sh $(BUILD)/deb $(VERSION) $(DEBIAN_ARCH) $(DEB)

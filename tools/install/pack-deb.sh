@@ -1,17 +1,20 @@
 #!/usr/bin/env bash
 # Makes a Debian package of a tree that mayfly was installed in.
 #
-# usage: pack-deb.sh TREE VERSION OUTPUT
+# usage: pack-deb.sh TREE VERSION ARCHITECTURE OUTPUT
+# SYSROOT has the libraries, if they are not this machine's own.
 set -euo pipefail
 umask 022
 
 tree=$(realpath "$1")
 version=$2
-output=$3
+architecture=$3
+output=$4
 
 # The programs that mayfly runs: always, and only to pull images or to emulate a host.
 needed="attr, debian-archive-keyring, e2fsprogs, erofs-utils, fakechroot, fakeroot, mmdebstrap, uidmap"
-recommended="bubblewrap, ca-certificates, qemu-system-x86, skopeo"
+recommended="ca-certificates, skopeo"
+[ "$architecture" != amd64 ] || recommended="bubblewrap, qemu-system-x86, $recommended"
 
 # dpkg-shlibdeps works only in a source package's directory.
 list_libraries() (
@@ -19,8 +22,11 @@ list_libraries() (
     trap 'rm -rf "$PWD"' EXIT
     mkdir debian
     echo "Source: mayfly" >debian/control
+    local foreign=()
+    [ -z "${SYSROOT-}" ] || foreign=("-S$SYSROOT" "-L$SYSROOT/shlibs")
+    export DEB_HOST_ARCH=$architecture
     find "$tree" -type f \( -perm -u+x -o -name '*.so.*' \) -exec \
-        dpkg-shlibdeps -O --warnings=0 {} + | sed -n 's/^shlibs:Depends=//p'
+        dpkg-shlibdeps -O --warnings=0 "${foreign[@]}" {} + | sed -n 's/^shlibs:Depends=//p'
 )
 
 libraries=$(list_libraries)
@@ -31,7 +37,7 @@ echo "activate-noawait ldconfig" >"$tree/DEBIAN/triggers"
 cat >"$tree/DEBIAN/control" <<END
 Package: mayfly
 Version: $version
-Architecture: $(dpkg --print-architecture)
+Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-mayfly} <${DEBEMAIL:-root@localhost}>
 Installed-Size: $size
 Depends: $libraries, $needed

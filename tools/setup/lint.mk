@@ -1,11 +1,17 @@
 # The linters. `make lint ONLY=tools/cli` checks one folder.
 
 ONLY ?= .
-sources = $(sort $(patsubst ./%,%,$(shell find $(ONLY) -path ./$(BUILD) -prune -o -name '$(1)' -print)))
+sources = $(sort $(patsubst ./%,%,$(shell find $(ONLY) -path ./build -prune -o -name '$(1)' -print)))
 C_SOURCES = $(call sources,*.c)
 C_FILES = $(C_SOURCES) $(call sources,*.h)
 SHELL_FILES = $(call sources,*.sh) $(wildcard .ci/run)
 TYPED_PYTHON = $(filter-out tests/%,$(call sources,*.py))
+
+# Each file is analysed for a processor that it is built for. An arm64 machine leaves out x86-64's.
+ONLY_X86 := vmm/monitor/x86_64/% vmm/lib/x86_64/% tools/emuhost/% tools/bench/% tests/emuhost/% \
+	tests/guests/% tests/confinement/census.c tests/fuzz/fuzz_emuhost_link.c
+ARM64_SOURCES = $(filter vmm/monitor/aarch64/% vmm/lib/aarch64/% tests/arm64/%,$(C_SOURCES))
+OTHER_SOURCES = $(filter-out $(ARM64_SOURCES) $(if $(filter aarch64,$(ARCH)),$(ONLY_X86)),$(C_SOURCES))
 
 # Debian 12 has no ruff, so the linters (and nothing else) need PyPI.
 RUFF_VERSION := 0.6.9
@@ -19,8 +25,10 @@ $(RUFF):
 
 .PHONY: lint lint-text format
 lint:
-	@$(INSTALL_PACKAGES) $(PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
-	@$(MAKE) $(PARALLEL) --keep-going lint-text $(addprefix tidy/,$(C_SOURCES))
+	@$(INSTALL_PACKAGES) $(PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES) $(CROSS_PACKAGES)
+	@$(MAKE) $(PARALLEL) --keep-going lint-text $(addprefix tidy/,$(OTHER_SOURCES))
+	@$(if $(ARM64_SOURCES),$(MAKE) $(PARALLEL) --keep-going ARCH=aarch64 \
+		$(addprefix tidy/,$(ARM64_SOURCES)))
 
 lint-text: $(RUFF)
 	@clang-format --dry-run --Werror $(C_FILES) </dev/null
@@ -30,7 +38,7 @@ lint-text: $(RUFF)
 	@$(if $(TYPED_PYTHON),$(MYPY) $(TYPED_PYTHON))
 
 tidy/%.c: | $(GENERATED_HEADERS)
-	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(call folder_flags,$*.c) 2>/dev/null
+	@clang-tidy --quiet $*.c -- --target=$(ARCH)-linux-gnu $(LANGUAGE) $(call folder_flags,$*.c) 2>/dev/null
 
 format: $(RUFF)
 	@$(if $(C_FILES),clang-format -i $(C_FILES))

@@ -4,13 +4,16 @@
 #   musl       for static programs: the monitor and init
 #   sanitized  ASan and UBSan: the unit tests
 
-ARCH := $(shell uname -m)
-CC := gcc
+CC := $(CROSS_COMPILE)gcc
+LD := $(CROSS_COMPILE)ld
+AR := $(CROSS_COMPILE)ar
+OBJCOPY := $(CROSS_COMPILE)objcopy
 CFLAGS ?= -O2 -g
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wimplicit-fallthrough
-LANGUAGE := -std=c11 -D_GNU_SOURCE -DMAYFLY_VERSION='"$(VERSION)"'
+IN_SYSROOT := $(addprefix --sysroot=,$(SYSROOT))
+LANGUAGE := -std=c11 -D_GNU_SOURCE -DMAYFLY_VERSION='"$(VERSION)"' $(IN_SYSROOT)
 HARDENING := -fstack-protector-strong -fstack-clash-protection -ftrivial-auto-var-init=zero
 HARDENED_LINK := -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -26,16 +29,16 @@ COMPILE = @mkdir -p $(@D) && echo "  CC    $<" && \
 
 # Recipes that link $^. Libraries follow: `$(LINK) -ljansson`.
 LINK = @mkdir -p $(@D) && echo "  LINK  $@" && \
-	$(CC) $(HARDENED_LINK) $(LDFLAGS) -o $@ $(filter %.o %.a,$^)
+	$(CC) $(IN_SYSROOT) $(HARDENED_LINK) $(LDFLAGS) -o $@ $(filter %.o %.a,$^)
 LINK_SANITIZED = $(LINK) $(SANITIZERS)
 
-MUSL_LIB := /usr/lib/$(ARCH)-linux-musl
+MUSL_LIB := $(SYSROOT)/usr/lib/$(ARCH)-linux-musl
 MUSL_HEADERS := $(BUILD)/musl-headers
 LINK_MUSL = @mkdir -p $(@D) && echo "  LINK  $@" && \
 	$(CC) -static-pie -nostdlib $(HARDENED_LINK) -o $@ $(MUSL_LIB)/rcrt1.o $(MUSL_LIB)/crti.o \
 	$(filter %.o %.a,$^) $(MUSL_LIB)/libc.a -lgcc $(MUSL_LIB)/crtn.o
 
-$(BUILD)/obj/host/%.o: %.c
+$(BUILD)/obj/host/%.o: %.c | sysroot
 	$(COMPILE) $(HARDENING) -D_FORTIFY_SOURCE=2 -fPIC -fvisibility=hidden -ffunction-sections
 
 $(BUILD)/obj/sanitized/%.o: %.c
@@ -43,13 +46,13 @@ $(BUILD)/obj/sanitized/%.o: %.c
 
 $(BUILD)/obj/musl/%.o: %.c | $(MUSL_HEADERS)
 	$(COMPILE) $(HARDENING) -fPIE -ffunction-sections -fdata-sections -nostdinc \
-		-isystem /usr/include/$(ARCH)-linux-musl -isystem $(MUSL_HEADERS) \
+		-isystem $(SYSROOT)/usr/include/$(ARCH)-linux-musl -isystem $(MUSL_HEADERS) \
 		-isystem $(shell $(CC) -print-file-name=include)
 
 # The kernel's and libfdt's headers, without the glibc headers that they are installed among.
-$(MUSL_HEADERS):
+$(MUSL_HEADERS): | sysroot
 	@mkdir -p $@
-	@ln -sf /usr/include/linux /usr/include/video /usr/include/asm-generic /usr/include/$(ARCH)-linux-gnu/asm \
-		/usr/include/fdt.h /usr/include/libfdt.h /usr/include/libfdt_env.h $@
+	@ln -sf $(addprefix $(SYSROOT)/usr/include/,linux video asm-generic $(ARCH)-linux-gnu/asm \
+		fdt.h libfdt.h libfdt_env.h) $@
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

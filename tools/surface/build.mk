@@ -22,18 +22,18 @@ $(SURFACE)/core_files.h: $(MONITOR)
 	$(call DERIVE,$(CORE_OBJECTS))
 
 $(SURFACE)/linked.h: $(MONITOR)
-	$(call DERIVE,$(MONITOR) musl $(MUSL_LIB)/libc.a libfdt /usr/lib/$(ARCH)-linux-gnu/libfdt.a)
+	$(call DERIVE,$(MONITOR) musl $(MUSL_LIB)/libc.a libfdt $(LIBFDT))
 
 $(SURFACE)/library_files.h: $(call objects,host,$(LIBRARY_SOURCES))
 	$(call DERIVE,$(filter %.o,$^))
 
 $(SURFACE)/devices.h: $(BUILD)/list-devices
 	@mkdir -p $(@D)
-	@$< >$@
+	@$(RUN_BUILT) $< >$@
 
 # The monitor's own objects without its entry point, for programs that question them.
 CORE_PARTS := $(filter-out %/main.o,$(CORE_OBJECTS))
-LINK_WITH_CORE = $(LINK_MUSL) /usr/lib/$(ARCH)-linux-gnu/libfdt.a $(MUSL_LIB)/libc.a
+LINK_WITH_CORE = $(LINK_MUSL) $(LIBFDT) $(MUSL_LIB)/libc.a
 
 $(BUILD)/list-devices: $(call objects,musl,tools/surface/list_devices.c) $(CORE_PARTS)
 	$(LINK_WITH_CORE)

@@ -32,16 +32,26 @@ registers() {
 # What KVM emulates by itself, given what the monitor asks of it: {name, how a guest reaches it}.
 in_kernel() {
     local word
-    grep -ohE '\bKVM_(CREATE|FEATURE)_\w+' "$@" | sort -u | while read -r word; do
+    grep -ohE '\bKVM_(CREATE|FEATURE|DEV_TYPE|ARM_VCPU)_\w+' "$@" | sort -u | while read -r word; do
         case $word in
-        KVM_CREATE_VM) ;;
+        KVM_CREATE_VM | KVM_CREATE_DEVICE) ;;
         KVM_CREATE_VCPU)
-            echo '{"processor", "instructions that KVM intercepts, MSRs and hypercalls"},'
+            echo '{"processor", "instructions and registers that KVM intercepts, and hypercalls"},'
             ;;
         KVM_CREATE_IRQCHIP)
             echo '{"local APIC", "memory 0xfee00000, or MSRs"},'
             echo '{"I/O APIC", "memory 0xfec00000"},'
             echo '{"8259 PICs", "ports 0x20 0x21 0xa0 0xa1 0x4d0 0x4d1"},'
+            ;;
+        KVM_DEV_TYPE_ARM_VGIC_V3)
+            echo '{"GICv3 distributor", "memory 0xe0000000"},'
+            echo '{"GICv3 redistributors", "memory 0xe0010000 and up, and system registers"},'
+            ;;
+        KVM_ARM_VCPU_INIT)
+            echo '{"generic timer", "system registers"},'
+            ;;
+        KVM_ARM_VCPU_PSCI_0_2)
+            echo '{"PSCI", "hypercalls that start and stop processors"},'
             ;;
         KVM_FEATURE_*)
             echo "{\"$word\", \"offered in CPUID\"},"

@@ -2,7 +2,10 @@
 #ifndef MAYFLY_LIB_ACCEL_H
 #define MAYFLY_LIB_ACCEL_H
 
+#include "arch.h"
 #include "mayfly.h"
+
+#define NO_EMULATED_HOST "only x86-64 has an emulated host"
 
 /* Looks, and runs no guest, so it cannot hang. The message has the cause and the cure. */
 int accel_probe_kvm(void);
@@ -11,8 +14,6 @@ int accel_probe_kvm(void);
 int accel_choose(enum mayfly_accel wanted);
 
 const char *accel_name(enum mayfly_accel accel);
-
-#define PROCESSOR_NAME_MAX 160
 
 /* Names the processor that a guest would see, in enough detail to tell if a snapshot will run. */
 void accel_describe_processor(enum mayfly_accel accel, char name[PROCESSOR_NAME_MAX]);

@@ -2,9 +2,11 @@
 
 SONAME := libmayfly.so.0
 LIBRARY := $(BUILD)/lib/libmayfly.a
-LIBRARY_SOURCES := $(wildcard vmm/lib/*.c) $(PROTO_SOURCES) $(RULES_SOURCES)
-FLAGS_vmm/lib := -Ivmm/include -Ivmm/proto -Ivmm/rules -I$(GENERATED) \
+LIBRARY_SOURCES := $(wildcard vmm/lib/*.c vmm/lib/$(ARCH)/*.c) $(PROTO_SOURCES) $(RULES_SOURCES)
+LIBRARY_INSIDES := -Ivmm/lib -Ivmm/lib/$(ARCH)
+FLAGS_vmm/lib := $(LIBRARY_INSIDES) -Ivmm/include -Ivmm/proto -Ivmm/rules -I$(GENERATED) \
 	-DMAYFLY_LIBEXEC='"$(abspath $(LIBEXEC))"'
+FLAGS_vmm/lib/$(ARCH) := $(FLAGS_vmm/lib)
 
 PACKAGES += libxxhash-dev e2fsprogs
 PRODUCTS += $(LIBRARY) $(BUILD)/lib/libmayfly.so $(BUILD)/lib/pkgconfig/mayfly.pc \
@@ -14,7 +16,7 @@ PRODUCTS += $(LIBRARY) $(BUILD)/lib/libmayfly.so $(BUILD)/lib/pkgconfig/mayfly.p
 $(LIBRARY): $(call objects,host,$(LIBRARY_SOURCES))
 	@mkdir -p $(@D) && echo "  AR    $@"
 	@$(LD) -r -o $(BUILD)/obj/mayfly.o $^
-	@objcopy --localize-hidden $(BUILD)/obj/mayfly.o
+	@$(OBJCOPY) --localize-hidden $(BUILD)/obj/mayfly.o
 	@rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/mayfly.o
 
 # nodelete: a thread that reaps a monitor may outlive dlclose().

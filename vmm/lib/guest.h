@@ -2,16 +2,18 @@
 #ifndef MAYFLY_LIB_GUEST_H
 #define MAYFLY_LIB_GUEST_H
 
+#include "arch.h"
 #include "sandbox.h"
 
 /*
  * Errors alone reach the console, and a panic resets the machine at once. No device needs bounce
- * buffers, or a timer that is checked. The next two spare an idle guest its periodic wake-ups, and
- * with small slabs and a small table of inodes, a clone copies fewer pages.
+ * buffers. Without compaction an idle guest has no periodic wake-up, and with small slabs and a
+ * small table of inodes, a clone copies fewer pages.
  */
 #define KERNEL_OPTIONS                                                                             \
-    "console=null loglevel=4 oops=panic panic=-1 reboot=t swiotlb=noforce no_timer_check "         \
-    "tsc=reliable sysctl.vm.compaction_proactiveness=0 slab_max_order=0 ihash_entries=4096"
+    "console=null loglevel=4 oops=panic panic=-1 swiotlb=noforce "                                 \
+    "sysctl.vm.compaction_proactiveness=0 slab_max_order=0 "                                       \
+    "ihash_entries=4096 " ARCH_KERNEL_OPTIONS
 
 /* The kernel passes on what it does not know as a variable, here to init. */
 #define FOR_TEMPLATE "MAYFLY_TEMPLATE=1"

@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "arch.h"
 #include "channel.h"
 #include "descriptors.h"
 #include "error.h"
@@ -78,17 +79,7 @@ static long clone_anew(struct child *child, char *stack, int *process)
         .stack_size = STACK_SIZE,
         .cgroup = in_cgroup ? child->what->cgroup : 0,
     };
-    long result = SYS_clone3;
-    __asm__ volatile("syscall\n"
-                     "test %%rax, %%rax\n"
-                     "jnz 1f\n"
-                     "mov %[child], %%rdi\n"
-                     "call *%[become]\n"
-                     "1:"
-                     : "+a"(result)
-                     : "D"(&arguments),
-                       "S"(sizeof(arguments)), [child] "d"(child), [become] "b"(become)
-                     : "rcx", "r11", "memory");
+    long result = arch_clone3(&arguments, become, child);
     errno = result < 0 ? (int)-result : 0;
     return result;
 }

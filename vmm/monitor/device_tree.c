@@ -31,14 +31,15 @@ static int describe_devices(void *tree, const struct bus *bus)
     return failed;
 }
 
-int device_tree_build(const struct machine *machine, void *tree, int room)
+int device_tree_build(const struct machine *machine, const struct boot_plan *plan, void *tree,
+                      int room)
 {
     /* Without a `compatible` at the root, Linux on x86 skips the processors without a word. */
     if (fdt_create(tree, room) || fdt_finish_reservemap(tree) || fdt_begin_node(tree, "") ||
         fdt_property_string(tree, "compatible", "mayfly,microvm") ||
         fdt_property_u32(tree, "#address-cells", 2) || fdt_property_u32(tree, "#size-cells", 2) ||
         fdt_property_u32(tree, "interrupt-parent", INTERRUPT_CONTROLLER_PHANDLE) ||
-        arch_describe(tree, machine->vcpus.count) || describe_devices(tree, &machine->bus) ||
+        arch_describe(tree, machine, plan) || describe_devices(tree, &machine->bus) ||
         fdt_end_node(tree) || fdt_finish(tree))
         return fail(ENOSPC, "the device tree does not fit its place");
     return (int)fdt_totalsize(tree);

@@ -7,7 +7,8 @@
 #define INTERRUPT_CONTROLLER_PHANDLE 1
 
 /* Builds the tree in `room` bytes. Returns its size, or a negative errno. */
-int device_tree_build(const struct machine *machine, void *tree, int room);
+int device_tree_build(const struct machine *machine, const struct boot_plan *plan, void *tree,
+                      int room);
 
 /* Opens the node NAME@ADDRESS of a device that fills one page. Returns as libfdt does. */
 int device_tree_begin_device(void *tree, const char *name, const char *compatible,

@@ -62,3 +62,37 @@ uint64_t extents_total_pages(const struct extents *extents)
         total += extents->runs[i].pages;
     return total;
 }
+
+static uint64_t host_page_at(unsigned bit, unsigned ratio)
+{
+    return ((UINT64_C(1) << ratio) - 1) << (bit - bit % ratio);
+}
+
+/* From the top down, as each word is made from one that lies no higher. */
+void bitmap_spread(uint64_t *bitmap, uint64_t pages, unsigned ratio)
+{
+    const unsigned per_word = 64 / ratio;
+    for (uint64_t word = pages / 64; ratio > 1 && word-- > 0;) {
+        uint64_t bits = bitmap[word / ratio] >> word % ratio * per_word, spread = 0;
+        for (bits &= (UINT64_C(1) << per_word) - 1; bits; bits &= bits - 1)
+            spread |= host_page_at(__builtin_ctzll(bits) * ratio, ratio);
+        bitmap[word] = spread;
+    }
+}
+
+void bitmap_widen(uint64_t *bitmap, uint64_t pages, unsigned ratio)
+{
+    for (uint64_t word = 0; ratio > 1 && word < pages / 64; word++) {
+        for (uint64_t bits = bitmap[word]; bits; bits &= bits - 1)
+            bitmap[word] |= host_page_at(__builtin_ctzll(bits), ratio);
+    }
+}
+
+bool extents_aligned(const struct extents *extents, unsigned ratio)
+{
+    for (const struct extent *run = extents->runs; run < extents->runs + extents->count; run++) {
+        if (run->first % ratio || run->pages % ratio)
+            return false;
+    }
+    return true;
+}

@@ -31,4 +31,15 @@ bool extents_valid(const struct extents *extents, uint64_t pages);
 
 uint64_t extents_total_pages(const struct extents *extents);
 
+/*
+ * For hosts whose pages are each `ratio` of the guest's, a power of two up to 32. Spreading turns a
+ * bitmap of the host's pages into one of the guest's, in place. Widening sets every bit of each
+ * host page that has any set.
+ */
+void bitmap_spread(uint64_t *bitmap, uint64_t pages, unsigned ratio);
+void bitmap_widen(uint64_t *bitmap, uint64_t pages, unsigned ratio);
+
+/* Whether every run is made of whole host pages. */
+bool extents_aligned(const struct extents *extents, unsigned ratio);
+
 #endif

@@ -4,7 +4,7 @@
 
 #include "memory.h"
 
-/* Takes an uncompressed ELF kernel. `end` is the first address above it. */
+/* Takes an uncompressed kernel: ELF on x86-64, an Image on arm64. `end` is the address above it. */
 int load_kernel(const struct guest_memory *memory, int file, uint64_t *entry, uint64_t *end);
 
 /* Puts the file at the top of low RAM, and no lower than `floor`. */

@@ -16,15 +16,18 @@ int machine_create(struct machine *machine, const struct control_request *reques
     machine->epoll = epoll_create1(0);
     if (machine->epoll < 0)
         return fail_errno("epoll_create1");
-    int vm = machine->vm = kvm(MONITOR_KVM_FD, KVM_CREATE_VM, 0);
+    int type = arch_choose_vm_type(request->memory_bytes);
+    int vm = machine->vm = type < 0 ? type : kvm(MONITOR_KVM_FD, KVM_CREATE_VM, type);
     if (vm < 0)
         return vm;
 
     /* A memory slot added after the interrupt controller waits out a slow grace period. */
     if ((error = arch_prepare_vm(vm)) ||
-        (error = ram_create(&machine->ram, vm, request->memory_bytes)) ||
-        (error = arch_create_interrupt_controller(vm)) ||
-        (error = vcpus_create(&machine->vcpus, vm)))
+        (error = ram_create(&machine->ram, vm, request->memory_bytes)))
+        return error;
+    if ((machine->interrupt_controller = arch_create_interrupt_controller(vm)) < 0)
+        return machine->interrupt_controller;
+    if ((error = vcpus_create(&machine->vcpus, vm)) || (error = arch_finish_machine(machine)))
         return error;
     return bus_create(&machine->bus, vm, &machine->ram.guest, machine->epoll, disks, disk_count);
 }

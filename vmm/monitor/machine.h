@@ -10,11 +10,20 @@
 /* Must start out zeroed. It lasts as long as the process, so nothing frees it. */
 struct machine {
     int vm;
+    int interrupt_controller; /* a descriptor, where KVM makes it a device of its own */
     int epoll;
     struct ram ram;
     struct vcpus vcpus;
     struct extents inherited; /* the pages that a restored machine's whole snapshot holds */
     struct bus bus;
+};
+
+/* What has been put in RAM for a kernel to start on. Addresses are the guest's. */
+struct boot_plan {
+    uint64_t entry;
+    uint64_t initramfs_address;
+    uint64_t initramfs_size;
+    const char *command_line;
 };
 
 /* Builds an empty machine. `disks` are kept open. */

@@ -2,8 +2,10 @@
 #include "ram.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "arch_types.h"
+#include "extents.h"
 #include "failure.h"
 
 /* Wider than any request is long, so that one which ran off either end would find nothing. */
@@ -19,6 +21,7 @@ static void *map_anonymous(void *address, uint64_t size, int protection)
 int ram_create(struct ram *ram, int vm, uint64_t size)
 {
     ram->pages = size / GUEST_PAGE_SIZE;
+    ram->page_ratio = getpagesize() / GUEST_PAGE_SIZE;
     uint64_t *bitmaps = map_anonymous(NULL, 2 * ram->pages / 8, PROT_READ | PROT_WRITE);
     uint8_t *guarded = map_anonymous(NULL, size + 2 * GUARD_SIZE, PROT_NONE);
     if (!bitmaps || !guarded || !map_anonymous(guarded + GUARD_SIZE, size, PROT_READ | PROT_WRITE))
@@ -53,15 +56,18 @@ int ram_create(struct ram *ram, int vm, uint64_t size)
 int ram_collect_writes(struct ram *ram, int vm)
 {
     for (uint32_t slot = 0; slot < GUEST_REGIONS && ram->guest.regions[slot].size; slot++) {
-        uint64_t first_page = ram->guest.regions[slot].offset / GUEST_PAGE_SIZE;
-        struct kvm_dirty_log log = {.slot = slot, .dirty_bitmap = ram->scratch + first_page / 64};
+        const struct guest_region *region = &ram->guest.regions[slot];
+        uint64_t *bitmap = ram->scratch + region->offset / GUEST_PAGE_SIZE / 64;
+        struct kvm_dirty_log log = {.slot = slot, .dirty_bitmap = bitmap};
         int error = kvm(vm, KVM_GET_DIRTY_LOG, &log);
         if (error)
             return error;
+        bitmap_spread(bitmap, region->size / GUEST_PAGE_SIZE, ram->page_ratio);
     }
     for (uint64_t word = 0; word < ram->pages / 64; word++) {
         if (ram->scratch[word])
             ram->guest.written[word] |= ram->scratch[word];
     }
+    bitmap_widen(ram->guest.written, ram->pages, ram->page_ratio);
     return 0;
 }

@@ -7,13 +7,16 @@
 struct ram {
     struct guest_memory guest;
     uint64_t pages;
-    uint64_t *scratch; /* a second bitmap of pages, as nothing can be allocated once confined */
+    unsigned page_ratio; /* how many of them make one of the host's */
+    uint64_t *scratch;   /* a second bitmap of pages, as nothing can be allocated once confined */
 };
 
 /* `size` is a whole number of MiB. */
 int ram_create(struct ram *ram, int vm, uint64_t size);
 
-/* Adds the guest's own writes to `guest.written`. Those since the last call are left in `scratch`.
+/*
+ * Adds the guest's own writes to `guest.written`. Those since the last call are left in `scratch`.
+ * Both then hold only whole pages of the host's, as nothing smaller can be mapped.
  */
 int ram_collect_writes(struct ram *ram, int vm);
 

@@ -98,8 +98,7 @@ int snapshot_save(struct machine *machine, int file, bool whole)
     /* Pages come last, as reading a vCPU's state can make KVM write to them. */
     int error;
     if ((error = save_vcpus(&machine->vcpus, file)) ||
-        (error = arch_save_vm(machine->vm, &header.vm)) ||
-        (error = save_pages(machine, file, &header)))
+        (error = arch_save_vm(machine, &header.vm)) || (error = save_pages(machine, file, &header)))
         return error;
     return write_at(file, &header, sizeof(header), 0, "the snapshot");
 }
@@ -112,6 +111,8 @@ static int map_pages(struct machine *machine, int file, bool whole, struct snaps
     int error = snapshot_read_header(file, shape_of(machine), whole, header);
     if (error)
         return error;
+    if (!extents_aligned(&header->extents, machine->ram.page_ratio))
+        return fail(EBADMSG, "the snapshot is from a host with smaller pages");
     uint64_t offset = snapshot_pages_offset(machine->vcpus.count);
     for (uint32_t i = 0; i < header->extents.count; i++) {
         struct extent run = header->extents.runs[i];
@@ -170,7 +171,7 @@ int snapshot_restore(struct machine *machine, int whole, int changes)
     }
     copy_busy_pages(&machine->ram, &header.busy);
     if ((error = restore_vcpus(&machine->vcpus, changes >= 0 ? changes : whole)) ||
-        (error = arch_restore_vm(machine->vm, &header.vm)))
+        (error = arch_restore_vm(machine, &header.vm)))
         return error;
     return restore_devices(&machine->bus, &header);
 }

@@ -12,7 +12,8 @@ uint64_t snapshot_vcpu_offset(unsigned index)
 
 uint64_t snapshot_pages_offset(unsigned cpus)
 {
-    return (snapshot_vcpu_offset(cpus) + GUEST_PAGE_SIZE - 1) / GUEST_PAGE_SIZE * GUEST_PAGE_SIZE;
+    const uint64_t page = ARCH_LARGEST_HOST_PAGE;
+    return (snapshot_vcpu_offset(cpus) + page - 1) / page * page;
 }
 
 int snapshot_read_header(int file, struct snapshot_shape shape, bool whole,

@@ -1,10 +1,11 @@
 /*
  * The snapshot format, version 1:
  *
- *   snapshot_header | arch_vcpu_state, for each vCPU | padding to a page | the extents' pages
+ *   snapshot_header | arch_vcpu_state, for each vCPU | padding | the extents' pages
  *
- * Whatever follows the last page is the library's. Saved snapshots are in this format, so any
- * change to it needs a new version, and the old one must still load.
+ * The padding is to the largest page that a host may have. Whatever follows the last page is the
+ * library's. Saved snapshots are in this format, so any change to it needs a new version, and the
+ * old one must still load.
  */
 #ifndef MAYFLY_MONITOR_SNAPSHOT_FILE_H
 #define MAYFLY_MONITOR_SNAPSHOT_FILE_H

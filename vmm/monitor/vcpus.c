@@ -30,7 +30,7 @@ static void serve_exit(struct bus *bus, struct kvm_run *run)
 {
     if (run->exit_reason == KVM_EXIT_MMIO && run->mmio.len <= sizeof(run->mmio.data)) {
         bus_access(bus, run->mmio.phys_addr, run->mmio.data, run->mmio.len, run->mmio.is_write);
-    } else if (run->exit_reason == KVM_EXIT_SHUTDOWN) {
+    } else if (run->exit_reason == ARCH_EXIT_STOPPED) {
         failure_set("the guest's kernel stopped");
         report_and_exit(REPORT_GUEST_HALTED, 0);
     } else if (!arch_serve_exit(run)) {
@@ -72,7 +72,7 @@ int vcpus_create(struct vcpus *vcpus, int vm)
         vcpu->run = mmap(NULL, run_size, PROT_READ | PROT_WRITE, MAP_SHARED, vcpu->fd, 0);
         if (vcpu->run == MAP_FAILED)
             return fail_errno("cannot map a vCPU");
-        int error = arch_prepare_vcpu(vcpu->fd);
+        int error = arch_prepare_vcpu(vm, vcpu->fd);
         if (error)
             return error;
     }

@@ -67,6 +67,10 @@ static void print_names(void)
 
 int main(int argc, char **argv)
 {
+    /* The filters are for the kernel that runs them. Nothing is asked of the one that builds. */
+    const unsigned has_kill_process = 3;
+    seccomp_api_set(has_kill_process);
+
     const char *wanted = argc == 2 ? argv[1] : "";
     if (strcmp(wanted, "rules") == 0) {
         print_rules();

@@ -50,7 +50,7 @@ const struct rule policy[] = {
     {CONTROL, REQUEST(KVM_GET_DIRTY_LOG),   "snapshot: which pages changed"},
     {CONTROL, REQUEST(KVM_GET_MP_STATE),    "snapshot: running or halted"},
     {CONTROL, REQUEST(KVM_GET_VCPU_EVENTS), "snapshot: pending exceptions"},
-#ifdef __x86_64__
+#if defined(__x86_64__)
     {CONTROL, REQUEST(KVM_GET_REGS),        "snapshot: general registers"},
     {CONTROL, REQUEST(KVM_GET_SREGS),       "snapshot: segment and control registers"},
     {CONTROL, REQUEST(KVM_GET_XSAVE),       "snapshot: vector registers"},
@@ -62,6 +62,10 @@ const struct rule policy[] = {
     {CONTROL, REQUEST(KVM_GET_LAPIC),       "snapshot: a vCPU's interrupts and timer"},
     {CONTROL, REQUEST(KVM_GET_IRQCHIP),     "snapshot: the interrupt controllers"},
     {CONTROL, REQUEST(KVM_GET_CLOCK),       "snapshot: the guest's clock"},
+#elif defined(__aarch64__)
+    {CONTROL, REQUEST(KVM_GET_REG_LIST),    "snapshot: which registers a vCPU has"},
+    {CONTROL, REQUEST(KVM_GET_ONE_REG),     "snapshot: each of those"},
+    {CONTROL, REQUEST(KVM_GET_DEVICE_ATTR), "snapshot: the interrupt controller"},
 #endif
 };
 /* clang-format on */

@@ -6,7 +6,9 @@
 #include <linux/kvm.h>
 #include <stdint.h>
 
-#define ARCH_ELF_MACHINE EM_X86_64
+#define ARCH_ELF_MACHINE       EM_X86_64
+#define ARCH_EXIT_STOPPED      KVM_EXIT_SHUTDOWN
+#define ARCH_LARGEST_HOST_PAGE 4096u
 
 /* RAM starts at 0. What does not fit below the devices goes on above them. */
 #define LOW_RAM_ADDRESS  UINT64_C(0)

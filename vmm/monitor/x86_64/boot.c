@@ -120,7 +120,8 @@ int arch_boot(const struct machine *machine, const struct boot_plan *plan)
     memcpy(area->command_line, plan->command_line,
            strnlen(plan->command_line, sizeof(area->command_line) - 1));
 
-    int size = device_tree_build(machine, area->device_tree.data, sizeof(area->device_tree.data));
+    int size =
+        device_tree_build(machine, plan, area->device_tree.data, sizeof(area->device_tree.data));
     if (size < 0)
         return size;
     area->device_tree.type = SETUP_DTB;

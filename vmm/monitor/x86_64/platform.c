@@ -15,6 +15,12 @@
 /* Not an IRQ_TYPE: Linux's x86 code has a numbering of its own. */
 #define EDGE_RISING 3
 
+int arch_choose_vm_type(uint64_t memory_bytes)
+{
+    (void)memory_bytes;
+    return 0;
+}
+
 /* Older hosts lack the two capabilities below. There, CPUID alone hides what they shut off. */
 int arch_prepare_vm(int vm)
 {
@@ -23,8 +29,9 @@ int arch_prepare_vm(int vm)
     return kvm(vm, KVM_SET_TSS_ADDR, TSS_ADDRESS);
 }
 
-int arch_prepare_vcpu(int vcpu)
+int arch_prepare_vcpu(int vm, int vcpu)
 {
+    (void)vm;
     struct kvm_enable_cap only_shown = {.cap = KVM_CAP_ENFORCE_PV_FEATURE_CPUID, .args = {1}};
     kvm(vcpu, KVM_ENABLE_CAP, &only_shown);
     return 0;
@@ -33,6 +40,12 @@ int arch_prepare_vcpu(int vcpu)
 int arch_create_interrupt_controller(int vm)
 {
     return kvm(vm, KVM_CREATE_IRQCHIP, 0);
+}
+
+int arch_finish_machine(const struct machine *machine)
+{
+    (void)machine;
+    return 0;
 }
 
 void arch_interrupt(int vm, uint32_t irq)
@@ -67,9 +80,10 @@ static int describe_cpus(void *tree, unsigned cpus)
 }
 
 /* Linux knows these controllers by the name of the first x86 chip to have a device tree. */
-int arch_describe(void *tree, unsigned cpus)
+int arch_describe(void *tree, const struct machine *machine, const struct boot_plan *plan)
 {
-    return describe_cpus(tree, cpus) ||
+    (void)plan;
+    return describe_cpus(tree, machine->vcpus.count) ||
            device_tree_begin_device(tree, "lapic", "intel,ce4100-lapic", LAPIC_ADDRESS) ||
            fdt_property(tree, "intel,virtual-wire-mode", "", 0) || fdt_end_node(tree) ||
            device_tree_begin_device(tree, "ioapic", "intel,ce4100-ioapic", IOAPIC_ADDRESS) ||

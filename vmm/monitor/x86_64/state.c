@@ -63,22 +63,22 @@ int arch_restore_vcpu(int vcpu, struct arch_vcpu_state *state)
     return kvm(vcpu, KVM_SET_VCPU_EVENTS, &state->events);
 }
 
-int arch_save_vm(int vm, struct arch_vm_state *state)
+int arch_save_vm(const struct machine *machine, struct arch_vm_state *state)
 {
-    int error = kvm(vm, KVM_GET_CLOCK, &state->clock);
+    int error = kvm(machine->vm, KVM_GET_CLOCK, &state->clock);
     for (uint32_t chip = 0; chip < KVM_NR_IRQCHIPS && !error; chip++) {
         state->chips[chip].chip_id = chip;
-        error = kvm(vm, KVM_GET_IRQCHIP, &state->chips[chip]);
+        error = kvm(machine->vm, KVM_GET_IRQCHIP, &state->chips[chip]);
     }
     return error;
 }
 
 /* Without the flags, the clock goes on from where it stopped instead of leaping to the present. */
-int arch_restore_vm(int vm, struct arch_vm_state *state)
+int arch_restore_vm(const struct machine *machine, struct arch_vm_state *state)
 {
     state->clock.flags = 0;
-    int error = kvm(vm, KVM_SET_CLOCK, &state->clock);
+    int error = kvm(machine->vm, KVM_SET_CLOCK, &state->clock);
     for (uint32_t chip = 0; chip < KVM_NR_IRQCHIPS && !error; chip++)
-        error = kvm(vm, KVM_SET_IRQCHIP, &state->chips[chip]);
+        error = kvm(machine->vm, KVM_SET_IRQCHIP, &state->chips[chip]);
     return error;
 }

@@ -1,0 +1,11 @@
+/* What the library must know of arm64. */
+#ifndef MAYFLY_LIB_ARCH_FACTS_H
+#define MAYFLY_LIB_ARCH_FACTS_H
+
+#define ARCH_HAS_EMULATED_HOST 0
+#define ARCH_WAY_TO_KVM        "use bare metal or a VM with nested virtualization"
+
+/* The boundary is the virtual machine. Here, Kconfig cannot leave every mitigation out. */
+#define ARCH_KERNEL_OPTIONS "mitigations=off"
+
+#endif
