@@ -1,9 +1,6 @@
-/* Makes, measures and removes cgroups. */
-#include "cgroup.h"
-
+/* Makes, enters, kills and removes cgroups of any kind. */
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,27 +9,35 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "cgroup_kind.h"
+#include "loop.h"
 #include "text_file.h"
-
-#define CONTROLLERS "+cpu +memory +pids"
 
 /* For init's buffers, and for what the kernel allocates on a payload's behalf without charging. */
 #define RESERVE_BYTES(available) ((UINT64_C(6) << 20) + (available) / 64)
 
-static int payload;
+#define BUSY_PATROL_US 20000
+#define IDLE_PATROL_US 500000
+
+static const struct cgroup_kind *kind;
+static struct cgroup payload = {.name = "payload"};
 static struct cgroup *spare; /* made in the template, so that a clone's first command need not */
-static struct cgroup *retired;
+static struct cgroup *cgroups;
 
-static int set_number(int directory, const char *name, uint64_t number)
-{
-    char text[24];
-    snprintf(text, sizeof(text), "%" PRIu64, number);
-    return text_write(directory, name, text);
-}
+/* --- Making --- */
 
-static int make_directory(int parent, const char *name)
+/* Two controllers may share a hierarchy, and the directory is then there already. */
+static int make_directories(const int *parents, struct cgroup *cgroup)
 {
-    return mkdirat(parent, name, 0700) < 0 ? -1 : openat(parent, name, O_RDONLY | O_CLOEXEC);
+    cgroup->peak_file = -1;
+    for (size_t i = 0; i < HIERARCHY_COUNT; i++)
+        cgroup->directories[i] = -1;
+    for (size_t i = 0; i < kind->hierarchies; i++) {
+        if ((mkdirat(parents[i], cgroup->name, 0700) < 0 && errno != EEXIST) ||
+            (cgroup->directories[i] = openat(parents[i], cgroup->name, O_RDONLY | O_CLOEXEC)) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static struct cgroup *make_unlimited(void)
@@ -42,25 +47,27 @@ static struct cgroup *make_unlimited(void)
     if (!cgroup)
         return NULL;
     snprintf(cgroup->name, sizeof(cgroup->name), "%u", made++);
-    cgroup->directory = make_directory(payload, cgroup->name);
+    cgroup->next = cgroups;
+    cgroups = cgroup;
 
     /* Out of memory, a command dies whole, instead of limping on without some part. */
-    if (cgroup->directory >= 0 && text_write(cgroup->directory, "memory.oom.group", "1") == 0)
+    if (make_directories(payload.directories, cgroup) == 0 &&
+        (kind->needs_patrol || text_write(cgroup->directories[0], "memory.oom.group", "1") == 0))
         return cgroup;
     cgroup_retire(cgroup);
     return NULL;
 }
 
-int cgroups_prepare(int root, struct outcome *outcome)
+int cgroups_prepare(const struct cgroup_kind *given, const int *roots, uint64_t memory_bytes,
+                    struct outcome *outcome)
 {
-    uint64_t available = text_number(AT_FDCWD, "/proc/meminfo", "MemFree:") * 1024;
-    if (available < 2 * RESERVE_BYTES(available))
+    kind = given;
+    if (memory_bytes < 2 * RESERVE_BYTES(memory_bytes))
         return outcome_fail(outcome, ENOMEM, "the guest",
                             "it has too little memory to run anything");
-    if (text_write(root, "cgroup.subtree_control", CONTROLLERS) < 0 ||
-        (payload = make_directory(root, "payload")) < 0 ||
-        set_number(payload, "memory.max", available - RESERVE_BYTES(available)) < 0 ||
-        text_write(payload, "cgroup.subtree_control", CONTROLLERS) < 0 ||
+    if (make_directories(roots, &payload) < 0 ||
+        (kind->prepare && kind->prepare(roots, &payload) < 0) ||
+        kind->limit_memory(&payload, memory_bytes - RESERVE_BYTES(memory_bytes)) < 0 ||
         !(spare = make_unlimited()))
         return outcome_fail(outcome, errno, "cannot set up cgroups", NULL);
     return 0;
@@ -74,7 +81,7 @@ void cgroups_keep_spare(void)
 
 int cgroups_freeze(bool frozen)
 {
-    return set_number(payload, "cgroup.freeze", frozen);
+    return text_write_number(payload.directories[0], "cgroup.freeze", frozen);
 }
 
 struct cgroup *cgroup_create(uint64_t memory_bytes, uint32_t pids)
@@ -84,73 +91,159 @@ struct cgroup *cgroup_create(uint64_t memory_bytes, uint32_t pids)
     spare = NULL;
     if (!cgroup)
         return NULL;
-    if ((memory_bytes && set_number(cgroup->directory, "memory.max", memory_bytes) < 0) ||
-        (pids && pids < most_pids && set_number(cgroup->directory, "pids.max", pids) < 0)) {
+    if ((memory_bytes && kind->limit_memory(cgroup, memory_bytes) < 0) ||
+        (pids && pids < most_pids &&
+         text_write_number(cgroup->directories[HIERARCHY_PIDS], "pids.max", pids) < 0)) {
         cgroup_retire(cgroup);
         return NULL;
     }
     return cgroup;
 }
 
+/* --- Entering --- */
+
+static bool was_born_inside;
+
+/* A container has no clone3, since seccomp cannot see its flags. */
 pid_t cgroup_fork(const struct cgroup *cgroup)
 {
     struct clone_args arguments = {
         .flags = CLONE_INTO_CGROUP,
         .exit_signal = SIGCHLD,
-        .cgroup = cgroup->directory,
+        .cgroup = cgroup->directories[0],
     };
-    return (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+    pid_t pid =
+        kind == &cgroups_v2 ? (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments)) : -1;
+    was_born_inside = kind == &cgroups_v2 && (pid >= 0 || errno != ENOSYS);
+    return was_born_inside ? pid : fork();
 }
 
-void cgroup_kill(const struct cgroup *cgroup)
+/* To move one thread, as `tasks` does, Linux needs no host-wide lock. */
+int cgroup_enter(const struct cgroup *cgroup)
 {
-    text_write(cgroup->directory, "cgroup.kill", "1");
+    const char *file = kind == &cgroups_v2 ? "cgroup.procs" : "tasks";
+    for (size_t i = 0; i < kind->hierarchies && !was_born_inside; i++) {
+        if (text_write(cgroup->directories[i], file, "0") < 0)
+            return -1;
+    }
+    return 0;
 }
+
+struct pids cgroup_members(const struct cgroup *cgroup)
+{
+    struct byte_queue found = {0};
+    int fd = openat(cgroup->directories[0], "cgroup.procs", O_RDONLY | O_CLOEXEC);
+    FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+    for (char line[16]; list && fgets(line, sizeof(line), list);) {
+        pid_t pid = (pid_t)strtol(line, NULL, 10);
+        if (pid > 1)
+            queue_append(&found, &pid, sizeof(pid));
+    }
+    if (list)
+        fclose(list);
+    else if (fd >= 0)
+        close(fd);
+    return (struct pids){(pid_t *)found.memory, found.size / sizeof(pid_t)};
+}
+
+/* --- Killing --- */
+
+/* One by one, once none can fork. A fork that was already under way is left to the patrol. */
+void cgroup_kill(struct cgroup *cgroup)
+{
+    cgroup->killed = true;
+    if (!kind->needs_patrol && text_write(cgroup->directories[0], "cgroup.kill", "1") == 0)
+        return;
+    text_write(cgroup->directories[HIERARCHY_PIDS], "pids.max", "0");
+    struct pids members = cgroup_members(cgroup);
+    for (size_t i = 0; i < members.count; i++)
+        kill(members.each[i], SIGKILL);
+    free(members.each);
+}
+
+bool cgroup_ran_out_of_memory(struct cgroup *cgroup)
+{
+    bool ran_out = kind->ran_out_of_memory(cgroup);
+    if (ran_out)
+        cgroup_kill(cgroup);
+    return ran_out;
+}
+
+static void patrol(struct watch *timer)
+{
+    if (kind->survey)
+        kind->survey(&payload, cgroups);
+    bool any = false, busy = false;
+    for (struct cgroup *cgroup = cgroups; cgroup; cgroup = cgroup->next) {
+        if (cgroup->killed)
+            cgroup_kill(cgroup);
+        else
+            cgroup_ran_out_of_memory(cgroup);
+        any |= cgroup != spare;
+        busy |= cgroup->has_job;
+    }
+    if (any)
+        watch_clock(timer, monotonic_us() + (busy ? BUSY_PATROL_US : IDLE_PATROL_US));
+    else
+        watch_close(timer);
+    cgroups_sweep();
+}
+
+/* --- Measuring --- */
 
 uint64_t cgroup_cpu_us(const struct cgroup *cgroup)
 {
-    return text_number(cgroup->directory, "cpu.stat", "usage_usec");
+    return kind->cpu_us(cgroup);
 }
 
-bool cgroup_ran_out_of_memory(const struct cgroup *cgroup)
+void cgroup_begin_job(struct cgroup *cgroup)
 {
-    return text_number(cgroup->directory, "memory.events", "oom_kill ") > 0;
+    static struct watch timer = {.fd = -1, .ready = patrol};
+    cgroup->has_job = true;
+    kind->restart_peak(cgroup);
+    if (kind->needs_patrol)
+        watch_clock(&timer, monotonic_us() + BUSY_PATROL_US);
 }
 
-/* Any write restarts the count, for that descriptor alone. */
-int cgroup_watch_peak(const struct cgroup *cgroup)
+uint64_t cgroup_end_job(struct cgroup *cgroup)
 {
-    int watch = openat(cgroup->directory, "memory.peak", O_RDWR | O_CLOEXEC);
-    if (watch >= 0 && write(watch, "0", 1) < 0) {
-        close(watch);
-        return -1;
-    }
-    return watch;
-}
-
-uint64_t cgroup_peak_bytes(int watch)
-{
+    cgroup->has_job = false;
+    if (cgroup->peak_file < 0)
+        return cgroup->memory_peak;
     char text[24] = "";
-    return pread(watch, text, sizeof(text) - 1, 0) > 0 ? strtoull(text, NULL, 10) : 0;
+    ssize_t size = pread(cgroup->peak_file, text, sizeof(text) - 1, 0);
+    close(cgroup->peak_file);
+    cgroup->peak_file = -1;
+    return size > 0 ? strtoull(text, NULL, 10) : 0;
 }
+
+/* --- Removing --- */
 
 void cgroup_retire(struct cgroup *cgroup)
 {
-    if (cgroup->directory >= 0)
-        close(cgroup->directory);
-    cgroup->next = retired;
-    retired = cgroup;
+    cgroup->retired = true;
+}
+
+static bool remove_if_empty(const struct cgroup *cgroup)
+{
+    for (size_t i = 0; i < kind->hierarchies; i++) {
+        if (unlinkat(payload.directories[i], cgroup->name, AT_REMOVEDIR) < 0 && errno == EBUSY)
+            return false;
+    }
+    for (size_t i = 0; i < kind->hierarchies && cgroup->directories[i] >= 0; i++)
+        close(cgroup->directories[i]);
+    return true;
 }
 
 void cgroups_sweep(void)
 {
-    for (struct cgroup **link = &retired; *link;) {
+    for (struct cgroup **link = &cgroups; *link;) {
         struct cgroup *cgroup = *link;
-        if (unlinkat(payload, cgroup->name, AT_REMOVEDIR) < 0 && errno == EBUSY) {
-            link = &cgroup->next;
-        } else {
+        if (cgroup->retired && remove_if_empty(cgroup)) {
             *link = cgroup->next;
             free(cgroup);
+        } else {
+            link = &cgroup->next;
         }
     }
 }

@@ -6,10 +6,9 @@
 #include <unistd.h>
 
 #include "files.h"
-#include "host.h"
 #include "job.h"
 #include "network.h"
-#include "system.h"
+#include "platform.h"
 #include "tunnel.h"
 
 #define DELIVERY_CHECK_US 2000
@@ -74,7 +73,7 @@ static void close_connection(struct connection *connection)
 /* Closing the parent's FREEZE is what thaws the payloads, so that comes after the reseeding. */
 static bool become_new_clone(const struct hello *hello)
 {
-    if (system_renew(hello) < 0)
+    if (platform->renew && platform->renew(hello) < 0)
         return false;
     epoch = hello->epoch;
     files_stop_workers();
@@ -156,11 +155,8 @@ static void serve(struct watch *watch)
         job_pace(connection->job);
 }
 
-static void accept_connection(struct watch *listener)
+static void take_connection(int socket)
 {
-    int socket = host_accept(listener, 0);
-    if (socket < 0)
-        return;
     struct connection *connection = calloc(1, sizeof(*connection));
     if (!connection) {
         close(socket);
@@ -176,6 +172,6 @@ static void accept_connection(struct watch *listener)
 
 int connections_listen(void)
 {
-    static struct watch listener = {.ready = accept_connection};
-    return host_listen(&listener, INIT_PORT);
+    static struct listener listener = {.port = INIT_PORT, .take = take_connection};
+    return platform->listen(&listener);
 }

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "file_operations.h"
@@ -24,11 +23,12 @@ struct worker {
 static struct worker *workers;
 
 /* It must hold none of init's descriptors, or a link to /proc/self/fd would lead it to them. */
-static void work(struct channel *channel, const struct file_request *request)
+static void work(const struct process *process, struct channel *channel,
+                 const struct file_request *request)
 {
-    dup2(channel->socket, STDIN_FILENO);
+    if (process_leave_init(process, (int[]){channel->socket, -1, -1}, 3) < 0)
+        return;
     channel->socket = STDIN_FILENO;
-    syscall(SYS_close_range, STDERR_FILENO + 1, ~0u, 0);
     prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 
     struct outcome outcome = {0};
@@ -71,7 +71,7 @@ int files_start_worker(struct channel *channel, struct wire_reader body, struct 
         request.path = strdup(request.path);
         request.name = strdup(request.name);
         if (request.path && request.name)
-            work(channel, &request);
+            work(&worker->process, channel, &request);
         _exit(0);
     }
     if (pid < 0) {

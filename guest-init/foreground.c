@@ -13,19 +13,13 @@
 
 struct pids foreground_list_others(const struct process *session)
 {
-    struct byte_queue found = {0};
-    int fd = openat(session->cgroup->directory, "cgroup.procs", O_RDONLY | O_CLOEXEC);
-    FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
-    for (char line[16]; list && fgets(line, sizeof(line), list);) {
-        pid_t pid = (pid_t)strtol(line, NULL, 10);
-        if (pid != session->pid)
-            queue_append(&found, &pid, sizeof(pid));
+    struct pids members = cgroup_members(session->cgroup);
+    size_t kept = 0;
+    for (size_t i = 0; i < members.count; i++) {
+        if (members.each[i] != session->pid)
+            members.each[kept++] = members.each[i];
     }
-    if (list)
-        fclose(list);
-    else if (fd >= 0)
-        close(fd);
-    return (struct pids){(pid_t *)found.memory, found.size / sizeof(pid_t)};
+    return (struct pids){members.each, kept};
 }
 
 static bool is_among(pid_t pid, struct pids pids)

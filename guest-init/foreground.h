@@ -7,11 +7,6 @@
 
 #include "process.h"
 
-struct pids {
-    pid_t *each; /* the caller frees it */
-    size_t count;
-};
-
 /* The processes in the session's cgroup now, other than its own. */
 struct pids foreground_list_others(const struct process *session);
 

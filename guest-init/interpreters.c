@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "messages.h"
-#include "system.h"
+#include "platform.h"
 #include "tree.h"
 
 static const char python_session[] = {

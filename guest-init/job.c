@@ -143,7 +143,6 @@ bool job_create(struct connection *connection, struct wire_reader request)
     job->outputs[0] = (struct output){{.fd = -1, .ready = on_stdout}, FRAME_STDOUT, 0, limit};
     job->outputs[1] = (struct output){{.fd = -1, .ready = on_stderr}, FRAME_STDERR, 0, limit};
     job->timer = (struct watch){.fd = -1, .ready = check_limits};
-    job->peak_watch = -1;
     job->arrived_us = monotonic_us();
     job->connection = connection;
     connection->job = job;
@@ -163,7 +162,7 @@ void job_begin(struct job *job, struct process *process)
 {
     job->process = process;
     job->cpu_before_us = job->session ? cgroup_cpu_us(process->cgroup) : 0;
-    job->peak_watch = cgroup_watch_peak(process->cgroup);
+    cgroup_begin_job(process->cgroup);
     job_pace(job);
 }
 
@@ -208,8 +207,6 @@ static void free_job(struct job *job)
     *link = job->next;
     if (job->session)
         session_forget(job);
-    if (job->peak_watch >= 0)
-        close(job->peak_watch);
     input_close(&job->input);
     watch_close(&job->timer);
     command_free(&job->command);
@@ -230,7 +227,7 @@ void job_end(struct job *job, struct verdict *verdict, const struct byte_queue *
     }
     verdict->wall_ms = (monotonic_us() - job->arrived_us) / 1000;
     verdict->cpu_ms = cpu_used_us(job) / 1000;
-    verdict->peak_memory_bytes = cgroup_peak_bytes(job->peak_watch);
+    verdict->peak_memory_bytes = job->process ? cgroup_end_job(job->process->cgroup) : 0;
 
     if (channel) {
         if (value)

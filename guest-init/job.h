@@ -23,7 +23,6 @@ struct job {
     struct watch timer;
     int64_t arrived_us;
     uint64_t cpu_before_us;
-    int peak_watch;
     unsigned stops;            /* how often it has been told to stop */
     enum ending limit_reached; /* ENDED_BY_EXIT while none has been */
 

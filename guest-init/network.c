@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "dns.h"
-#include "host.h"
+#include "platform.h"
 #include "tunnel.h"
 #include "tunnels.h"
 
@@ -111,22 +111,22 @@ static void read_header(struct watch *watch)
     free(arrival);
 }
 
-static void accept_stream(struct watch *listener)
+static void await_header(int stream)
 {
-    int stream = host_accept(listener, SOCK_NONBLOCK);
-    struct arrival *arrival = stream < 0 ? NULL : calloc(1, sizeof(*arrival));
+    struct arrival *arrival = calloc(1, sizeof(*arrival));
     if (arrival) {
         arrival->watch = (struct watch){.fd = stream, .ready = read_header};
         read_header(&arrival->watch);
-    } else if (stream >= 0) {
+    } else {
         close(stream);
     }
 }
 
 int network_listen(void)
 {
-    static struct watch listener = {.ready = accept_stream};
-    return host_listen(&listener, TUNNEL_PORT);
+    static struct listener listener = {
+        .port = TUNNEL_PORT, .flags = SOCK_NONBLOCK, .take = await_header};
+    return platform->listen(&listener);
 }
 
 /* --- Setting up --- */

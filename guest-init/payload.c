@@ -31,7 +31,7 @@ static int attach_streams(const int streams[3], bool terminal, uid_t owner, stru
 {
     setsid();
     for (int fd = 0; fd < 3; fd++) {
-        if (streams[fd] >= 0 && (dup2(streams[fd], fd) < 0 || (owner && fchown(fd, owner, -1) < 0)))
+        if (streams[fd] >= 0 && owner && fchown(fd, owner, -1) < 0)
             return outcome_fail(outcome, errno, "cannot attach the standard streams", NULL);
     }
     if (terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)

@@ -11,8 +11,8 @@ struct start_failure {
 };
 
 /*
- * Runs the first program of `choices` that exists; the list ends with NULL. A stream of -1 is
- * /dev/null. Returns only on failure.
+ * Runs the first program of `choices` that exists; the list ends with NULL. The streams are in
+ * place already, and one of -1 is /dev/null. Returns only on failure.
  */
 void payload_exec(const struct command *command, const char *const *const *choices,
                   const int streams[3], struct start_failure *failure);

@@ -35,11 +35,15 @@ int privilege_bound(struct outcome *outcome)
     return 0;
 }
 
+/* A runtime may have withheld some from init itself. */
 int privilege_reduce(struct outcome *outcome)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
+    syscall(SYS_capget, &header, held);
+    uint32_t kept = KEPT_CAPABILITIES & held[0].permitted;
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
-        {.effective = KEPT_CAPABILITIES, .permitted = KEPT_CAPABILITIES},
+        {.effective = kept, .permitted = kept},
     };
     if (syscall(SYS_capset, &header, sets) < 0)
         return outcome_fail(outcome, errno, "cannot drop capabilities", NULL);

@@ -3,13 +3,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "loop.h"
 #include "tree.h"
+
+#define FAILURE_FD 3
 
 static struct process *processes;
 
@@ -21,9 +25,11 @@ static void finish(struct process *process, int status)
         verdict.ending = NEVER_STARTED;
         verdict.code = failure.exit_code;
         verdict.message = failure.outcome.text;
+    } else if (cgroup_ran_out_of_memory(process->cgroup)) {
+        verdict.ending = ENDED_BY_OOM;
+        verdict.code = SIGKILL;
     } else if (WIFSIGNALED(status)) {
-        bool oom = WTERMSIG(status) == SIGKILL && cgroup_ran_out_of_memory(process->cgroup);
-        verdict.ending = oom ? ENDED_BY_OOM : ENDED_BY_SIGNAL;
+        verdict.ending = ENDED_BY_SIGNAL;
         verdict.code = WTERMSIG(status);
     }
     if (process->failure_pipe >= 0)
@@ -54,14 +60,15 @@ static void reap(struct watch *signals)
     cgroups_sweep();
 }
 
-/* Every other signal is left at its default, which for PID 1 is to be ignored. */
+/* The rest are blocked and never read: Linux spares PID 1 their defaults, but gVisor does not. */
 int processes_prepare(void)
 {
     static struct watch signals = {.ready = reap};
-    sigset_t wanted;
+    sigset_t all, wanted;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &wanted, NULL);
     signals.fd = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
     watch_for(&signals, EPOLLIN);
     return signals.fd < 0 ? -1 : 0;
@@ -86,6 +93,37 @@ pid_t process_fork(struct process *process, uint64_t memory_bytes, uint32_t pids
     return pid;
 }
 
+/*
+ * To close them at the exec would be too late. The child first follows paths that an earlier
+ * payload may have linked to /proc/self/fd, where init's cgroups would be.
+ */
+int process_leave_init(const struct process *process, const int *kept, int count)
+{
+    if (cgroup_enter(process->cgroup) < 0)
+        return -1;
+    for (int fd = 0; fd < count; fd++) {
+        if (kept[fd] >= 0 && dup2(kept[fd], fd) < 0)
+            return -1;
+    }
+    return (int)syscall(SYS_close_range, count, INT_MAX, 0);
+}
+
+static _Noreturn void become_payload(const struct process *process, const struct command *command,
+                                     const char *const *const *choices, const int streams[3],
+                                     int failure_pipe)
+{
+    struct start_failure failure = {.exit_code = 125};
+    int kept[] = {streams[0], streams[1], streams[2], [FAILURE_FD] = failure_pipe};
+    if (process_leave_init(process, kept, FAILURE_FD + 1) < 0) {
+        outcome_fail(&failure.outcome, errno, "cannot start the command", NULL);
+    } else {
+        fcntl(failure_pipe = FAILURE_FD, F_SETFD, FD_CLOEXEC);
+        payload_exec(command, choices, streams, &failure);
+    }
+    write_fully(failure_pipe, &failure, sizeof(failure));
+    _exit((int)failure.exit_code);
+}
+
 /* Init does not wait for the exec: the child may be frozen, or reading a FIFO called /etc/passwd.
  */
 int process_start(struct process *process, const struct command *command,
@@ -95,12 +133,8 @@ int process_start(struct process *process, const struct command *command,
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return -1;
     pid_t pid = process_fork(process, command->memory_bytes, command->pids);
-    if (pid == 0) {
-        struct start_failure failure = {0};
-        payload_exec(command, choices, streams, &failure);
-        write_fully(ends[1], &failure, sizeof(failure));
-        _exit((int)failure.exit_code);
-    }
+    if (pid == 0)
+        become_payload(process, command, choices, streams, ends[1]);
     int cause = errno;
     close(ends[1]);
     if (pid < 0)
@@ -111,10 +145,11 @@ int process_start(struct process *process, const struct command *command,
     return pid < 0 ? -1 : 0;
 }
 
+/* A process may be too young to have its own group, or to have joined its cgroup. */
 void process_signal(const struct process *process, int signal)
 {
     if (signal == SIGKILL)
         cgroup_kill(process->cgroup);
-    else if (kill(-process->pid, signal) < 0)
-        kill(process->pid, signal); /* it is too young to have its own group */
+    if (signal == SIGKILL || kill(-process->pid, signal) < 0)
+        kill(process->pid, signal);
 }

@@ -20,6 +20,9 @@ int processes_prepare(void);
 /* As fork(), into a new cgroup with these limits. `process->ended` must be set. */
 pid_t process_fork(struct process *process, uint64_t memory_bytes, uint32_t pids);
 
+/* The child's first act. It keeps only `kept`, as 0, 1, 2 and so on; -1 is what init has there. */
+int process_leave_init(const struct process *process, const int *kept, int count);
+
 /* Starts a payload, as payload_exec() describes. Returns -1 with errno on failure. */
 int process_start(struct process *process, const struct command *command,
                   const char *const *const *choices, const int streams[3]);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
@@ -36,11 +37,12 @@ static int open_terminal(struct job *job, int streams[3])
 {
     int master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     job->outputs[0].watch.fd = master;
-    if (master < 0 || ioctl(master, TIOCSPTLCK, &(int){0}) < 0)
+    char path[32];
+    if (master < 0 || unlockpt(master) < 0 || (errno = ptsname_r(master, path, sizeof(path))))
         return -1;
     program_resize(job, job->command.rows, job->command.columns);
     for (int fd = 0; fd < 3; fd++) {
-        if ((streams[fd] = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0)
+        if ((streams[fd] = open(path, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0)
             return -1;
     }
     job->input.watch.fd = fcntl(master, F_DUPFD_CLOEXEC, 0);

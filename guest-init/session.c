@@ -50,7 +50,7 @@ static int open_fifo(const struct session *session, int number)
     snprintf(name, sizeof(name), "%s.%d", session->id, number);
     if (mkfifoat(spool, name, 0666) < 0)
         return -1;
-    return openat(spool, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return openat(spool, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
 }
 
 /* The spool cannot be listed, so a random name keeps one user's code from another. */
@@ -176,6 +176,12 @@ static void on_status(struct watch *status)
     ssize_t size = back ? read(status->fd, back, room) : 0;
     if (size != 0) {
         answer->size += size > 0 ? size : 0;
+        return;
+    }
+
+    /* The session may have outlived a child for long enough to report. Its death is the verdict. */
+    if (cgroup_ran_out_of_memory(session->process.cgroup)) {
+        watch_close(status);
         return;
     }
 

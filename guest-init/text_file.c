@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,7 +13,7 @@
 
 int text_write(int directory, const char *name, const char *text)
 {
-    int file = openat(directory, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    int file = openat(directory, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
     if (file < 0)
         return -1;
     int result = write_fully(file, text, strlen(text));
@@ -19,6 +21,13 @@ int text_write(int directory, const char *name, const char *text)
     close(file);
     errno = cause;
     return result;
+}
+
+int text_write_number(int directory, const char *name, uint64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof(text), "%" PRIu64, number);
+    return text_write(directory, name, text);
 }
 
 uint64_t text_number(int directory, const char *name, const char *label)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 int text_write(int directory, const char *name, const char *text);
+int text_write_number(int directory, const char *name, uint64_t number);
 
 /* The number that follows `label` in a file of the kernel's, or 0. The label may be "". */
 uint64_t text_number(int directory, const char *name, const char *label);

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from harness import LIBEXEC, PATIENCE, TEST_IMAGES, mayfly
 from libmayfly import Sandbox
+from tiers import TIER, pytest_collection_modifyitems  # noqa: F401 (pytest looks for it here)
 
 # A shell's background job ignores these two, and so would every program that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -46,7 +47,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture
 def isolation():
-    return os.environ["MAYFLY_ACCEL"]
+    return os.environ["MAYFLY_ACCEL"] if TIER == "microvm" else TIER
 
 
 @pytest.fixture(scope="module")

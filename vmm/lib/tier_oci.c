@@ -42,13 +42,16 @@ static int find(const struct runtime *runtime, char path[PATH_MAX])
 static int start(const struct runtime *runtime, const struct mayfly_options *options,
                  const struct shape *shape, mayfly_sandbox **sandbox)
 {
-    char program[PATH_MAX], cache[PATH_MAX], init[PATH_MAX], cpus[12], memory[24];
+    char program[PATH_MAX], cache[PATH_MAX], parts[PATH_MAX], parent[PATH_MAX], cpus[12],
+        memory[24];
     int error;
     if ((error = find(runtime, program)) || (error = path_of_cache(cache)) ||
-        (error = path_in_place(MAYFLY_INSTALLED, "init", init)))
+        (error = path_in_place(MAYFLY_INSTALLED, NULL, parts)))
         return error;
-    const char *image_name = options->image ? options->image : "default";
-    SCOPED int image = disk_open_image(image_name);
+    int has_parent = host_cgroup_find_parent(parent);
+    if (has_parent < 0)
+        return has_parent;
+    SCOPED int image = disk_open_image(options->image ? options->image : "default");
     if (image < 0)
         return image;
     SCOPED int disk = shape->disk_bytes ? disk_make_scratch(shape->disk_bytes) : -1;
@@ -57,8 +60,9 @@ static int start(const struct runtime *runtime, const struct mayfly_options *opt
 
     snprintf(cpus, sizeof(cpus), "%" PRIu32, shape->cpus);
     snprintf(memory, sizeof(memory), "%" PRIu64, shape->memory_bytes);
-    const char *argv[] = {
-        "mayfly-oci", runtime->tier->name, program, init, cache, image_name, cpus, memory, NULL};
+    const char *argv[] = {"mayfly-oci", runtime->tier->name,      program, parts,
+                          cache,        has_parent ? parent : "", cpus,    memory,
+                          NULL};
     error = sandbox_new_in(runtime->tier, shape, argv, (int[]){image, disk}, sandbox);
     return error ? error : network_start(*sandbox, options->allow);
 }

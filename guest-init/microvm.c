@@ -1,6 +1,4 @@
-/* Mounts the image under a writable overlay, furnishes it, and moves in. */
-#include "system.h"
-
+/* The microVM platform: mounts the image under a writable overlay, furnishes it, and moves in. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/random.h>
@@ -9,16 +7,22 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "cgroup_kind.h"
+#include "furnish.h"
 #include "image.h"
 #include "text_file.h"
+#include "vsock.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+#define OPEN_FILES 65536
 
 #define PLAIN     (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 #define READ_ONLY (MS_REMOUNT | MS_BIND | MS_RDONLY | PLAIN)
@@ -88,6 +92,7 @@ static int mount_interfaces(struct outcome *outcome)
     return mount_all(steps, LENGTH(steps), outcome);
 }
 
+/* The file system is then mounted nowhere, so only the holder can reach it. */
 static int detach(const char *path)
 {
     int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -121,24 +126,6 @@ static int make_devices(void)
     return random_device;
 }
 
-/* The image's own copies would describe the machine that built it. */
-static int write_identity(void)
-{
-    static const char *const files[][2] = {
-        {"/etc/hostname", "mayfly\n"},
-        {"/etc/hosts", "127.0.0.1 localhost mayfly\n::1 localhost ip6-localhost ip6-loopback\n"},
-        {"/etc/resolv.conf", "nameserver 127.0.0.1\n"},
-    };
-    mkdir("/etc", 0755);
-    mkdir("/tmp", 01777);
-    for (size_t i = 0; i < LENGTH(files); i++) {
-        unlink(files[i][0]);
-        if (text_write(AT_FDCWD, files[i][0], files[i][1]) < 0)
-            return -1;
-    }
-    return 0;
-}
-
 static int raise_loopback(void)
 {
     struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
@@ -148,9 +135,12 @@ static int raise_loopback(void)
     return result;
 }
 
-int system_prepare(struct private_mounts *mounts, struct outcome *outcome)
+static int prepare(int *spool, struct outcome *outcome)
 {
-    umask(0);
+    if (mknod("/null", S_IFCHR | 0666, makedev(1, 3)) < 0 ||
+        furnish_standard_streams("/null") < 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){OPEN_FILES, OPEN_FILES}) < 0)
+        return outcome_fail(outcome, errno, "cannot start init", NULL);
     int error = mount_layers(outcome);
     if (error)
         return error;
@@ -159,16 +149,18 @@ int system_prepare(struct private_mounts *mounts, struct outcome *outcome)
     if ((error = mount_interfaces(outcome)))
         return error;
 
-    if ((mounts->cgroups = detach("/cgroups")) < 0 || (mounts->spool = detach("/spool")) < 0 ||
+    int cgroups = detach("/cgroups");
+    if (cgroups < 0 || (*spool = detach("/spool")) < 0 ||
         mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0)
         return outcome_fail(outcome, errno, "cannot make the image the root", NULL);
-    if (make_devices() < 0 || write_identity() < 0 || raise_loopback() < 0)
+    if (make_devices() < 0 || furnish_root() < 0 || raise_loopback() < 0)
         return outcome_fail(outcome, errno, "cannot furnish the image", NULL);
-    return 0;
+    uint64_t available = text_number(AT_FDCWD, "/proc/meminfo", "MemFree:") << 10;
+    return cgroups_prepare(&cgroups_v2, &cgroups, available, outcome);
 }
 
 /* Adding entropy alone leaves the generator's key, and so its output, as the template had it. */
-int system_renew(const struct hello *hello)
+static int renew(const struct hello *hello)
 {
     struct {
         int bits, size;
@@ -181,3 +173,5 @@ int system_renew(const struct hello *hello)
     struct timespec now = {hello->time_ns / 1000000000, hello->time_ns % 1000000000};
     return clock_settime(CLOCK_REALTIME, &now);
 }
+
+const struct platform platform_microvm = {prepare, vsock_listen, vsock_announce, renew};

@@ -1,0 +1,37 @@
+"""Which tests apply when $MAYFLY_TIER is gvisor or container. The tests themselves do not ask."""
+
+import os
+from fnmatch import fnmatch
+
+import pytest
+
+TIER = os.environ.get("MAYFLY_TIER") or "microvm"
+BOTH = ("gvisor", "container")
+
+# Files that start no sandbox in the chosen tier: they test the monitor, its hosts or the tools.
+UNCONCERNED = (
+    "bench confinement egress_link emuhost firecracker host_cgroup hostile_* image_build "
+    "image_import image_pull image_refusals image_store install lying_init monitor_paths surface "
+    "templates tiers"
+).split()
+
+# Each reason is a row of the table in docs/tiers.md.
+DIFFERENCES = [
+    (BOTH, "no forks or snapshots", "test_forks.py::* test_snapshots.py::*"),
+]
+
+
+def difference(name):
+    for tiers, reason, patterns in DIFFERENCES:
+        if TIER in tiers and any(fnmatch(name, pattern) for pattern in patterns.split()):
+            return reason
+    return None
+
+
+def pytest_collection_modifyitems(items):
+    if TIER == "microvm":
+        return
+    items[:] = [i for i in items if not any(fnmatch(i.path.stem, f"test_{u}") for u in UNCONCERNED)]
+    for item in items:
+        if reason := difference(f"{item.path.name}::{item.name}"):
+            item.add_marker(pytest.mark.skip(f"the {TIER} tier differs: {reason}"))

@@ -1,0 +1,16 @@
+# mayfly-oci: the monitor of the gVisor and container tiers.
+
+OCI := $(LIBEXEC)/mayfly-oci
+OCI_SHIM := $(LIBEXEC)/automount.so
+FLAGS_tools/oci := -Ivmm/include -Ivmm/lib -Ivmm/proto
+
+PACKAGES += libjansson-dev
+TEST_PACKAGES += runc crun runsc
+PRODUCTS += $(OCI) $(OCI_SHIM)
+
+$(OCI): $(call objects,host,$(wildcard tools/oci/*.c) $(LIBRARY_SOURCES))
+	$(LINK) -ljansson
+
+# It takes what it needs from the libc of whichever program it is loaded into.
+$(OCI_SHIM): $(call objects,host,tools/oci/shim/automount.c)
+	$(LINK) -shared -nostdlib -s

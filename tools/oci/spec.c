@@ -1,0 +1,109 @@
+/* Both tiers get every namespace, no device of the host's but the harmless ones, and no mount of
+ * its. */
+#include "spec.h"
+
+#include <jansson.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+
+#include "bundle.h"
+#include "error.h"
+#include "host_limits.h"
+#include "oci.h"
+#include "profile.h"
+
+#define OPEN_FILES    65536
+#define HOST_TASKS    16384
+#define CPU_PERIOD_US 100000
+
+/* For gVisor's own kernel, and for what a payload takes before init notices. */
+#define GVISOR_ALLOWANCE(guest) ((UINT64_C(192) << 20) + (guest) / 4)
+
+static const char fixed_mounts[] =
+    "[{\"destination\": \"/proc\", \"type\": \"proc\", \"source\": \"proc\","
+    "  \"options\": [\"nosuid\", \"nodev\", \"noexec\"]},"
+    " {\"destination\": \"/dev\", \"type\": \"tmpfs\", \"source\": \"tmpfs\","
+    "  \"options\": [\"nosuid\", \"mode=0755\", \"size=16m\"]},"
+    " {\"destination\": \"/dev/pts\", \"type\": \"devpts\", \"source\": \"devpts\","
+    "  \"options\": [\"nosuid\", \"noexec\", \"newinstance\", \"mode=0620\", \"gid=5\","
+    "                \"ptmxmode=0666\"]},"
+    " {\"destination\": \"/dev/shm\", \"type\": \"tmpfs\", \"source\": \"shm\","
+    "  \"options\": [\"nosuid\", \"nodev\", \"mode=1777\"]},"
+    " {\"destination\": \"/sys\", \"type\": \"sysfs\", \"source\": \"sysfs\","
+    "  \"options\": [\"nosuid\", \"nodev\", \"noexec\", \"ro\"]}]";
+
+/* A payload's, as guest-init/privilege.c has them; then init's own, for the network and cgroups. */
+static json_t *capabilities(const struct plan *plan)
+{
+    json_t *set = json_pack("[ssssssssssssss]", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER",
+                            "CAP_FSETID", "CAP_KILL", "CAP_SETGID", "CAP_SETUID", "CAP_SETPCAP",
+                            "CAP_NET_BIND_SERVICE", "CAP_NET_RAW", "CAP_SYS_CHROOT",
+                            "CAP_AUDIT_WRITE", "CAP_SETFCAP", "CAP_NET_ADMIN");
+    if (plan->gvisor)
+        json_array_append_new(set, json_string("CAP_SYS_ADMIN"));
+    return json_pack("{s:O, s:O, s:o}", "bounding", set, "effective", set, "permitted", set);
+}
+
+static json_t *process(const struct plan *plan)
+{
+    struct rlimit ours = {0};
+    getrlimit(RLIMIT_NOFILE, &ours);
+    json_int_t files = ours.rlim_max < OPEN_FILES ? (json_int_t)ours.rlim_max : OPEN_FILES;
+    return json_pack("{s:[s], s:[], s:s, s:{s:i, s:i}, s:o, s:[{s:s, s:I, s:I}, {s:s, s:i, s:i}]}",
+                     "args", OCI_INIT, "env", "cwd", "/", "user", "uid", 0, "gid", 0,
+                     "capabilities", capabilities(plan), "rlimits", "type", "RLIMIT_NOFILE", "soft",
+                     files, "hard", files, "type", "RLIMIT_CORE", "soft", 0, "hard", 0);
+}
+
+/* A host with swap must be able to limit that too, or memory would not be limited at all. */
+static json_t *resources(const struct plan *plan)
+{
+    uint64_t bytes = plan->memory_bytes + (plan->gvisor ? GVISOR_ALLOWANCE(plan->memory_bytes) : 0);
+    json_t *memory = json_pack("{s:I}", "limit", (json_int_t)bytes);
+    struct sysinfo host;
+    if (sysinfo(&host) == 0 && host.totalswap > 0)
+        json_object_set_new(memory, "swap", json_integer((json_int_t)bytes));
+    return json_pack("{s:o, s:{s:i}, s:{s:I, s:i}, s:[{s:b, s:s}]}", "memory", memory, "pids",
+                     "limit", HOST_TASKS, "cpu", "quota", (json_int_t)plan->cpus * CPU_PERIOD_US,
+                     "period", CPU_PERIOD_US, "devices", "allow", false, "access", "rwm");
+}
+
+static json_t *namespaces(void)
+{
+    static const char *const types[] = {"user", "pid", "mount", "network", "ipc", "uts", "cgroup"};
+    json_t *list = json_array();
+    for (size_t i = 0; i < sizeof(types) / sizeof(types[0]); i++)
+        json_array_append_new(list, json_pack("{s:s}", "type", types[i]));
+    return list;
+}
+
+/* What would describe the host, or let its kernel be told something. gVisor's /proc is its own. */
+static void hide_the_host(json_t *settings)
+{
+    json_object_set_new(settings, "maskedPaths",
+                        json_pack("[sssssssss]", "/proc/acpi", "/proc/kcore", "/proc/keys",
+                                  "/proc/interrupts", "/proc/timer_list", "/proc/sched_debug",
+                                  "/proc/scsi", "/sys/firmware", "/sys/devices/virtual/powercap"));
+    json_object_set_new(settings, "readonlyPaths",
+                        json_pack("[sssss]", "/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys",
+                                  "/proc/sysrq-trigger"));
+}
+
+int spec_write(const struct plan *plan, const char *path)
+{
+    json_t *ids = json_pack("[{s:i, s:I, s:I}]", "containerID", 0, "hostID", (json_int_t)FIRST_ID,
+                            "size", (json_int_t)ID_COUNT);
+    json_t *settings = json_pack("{s:o, s:O, s:o, s:s, s:o, s:o}", "namespaces", namespaces(),
+                                 "uidMappings", ids, "gidMappings", ids, "cgroupsPath",
+                                 limits_cgroup_path(plan), "resources", resources(plan), "seccomp",
+                                 plan->gvisor ? profile_for_gvisor() : profile_for_container());
+    if (!plan->gvisor)
+        hide_the_host(settings);
+    json_t *spec =
+        json_pack("{s:s, s:s, s:{s:s}, s:o, s:o, s:o}", "ociVersion", "1.0.2", "hostname", "mayfly",
+                  "root", "path", ROOT_NAME, "process", process(plan), "mounts",
+                  json_loads(fixed_mounts, 0, NULL), "linux", settings);
+    int written = spec ? json_dump_file(spec, path, 0) : -1;
+    json_decref(spec);
+    return written < 0 ? fail_errno("cannot describe the container") : 0;
+}
