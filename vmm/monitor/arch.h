@@ -27,10 +27,10 @@ void arch_interrupt(int vm, uint32_t irq);
 /* Returns whether the exit was one that this architecture expects, and has now served. */
 bool arch_serve_exit(struct kvm_run *run);
 
-/* Only while the vCPUs are paused. All vCPUs are restored before the VM. */
+/* Only while the vCPUs are paused. The vCPUs are restored in order, and then the VM. */
 int arch_save_vcpu(int vcpu, struct arch_vcpu_state *state);
 int arch_save_vm(const struct machine *machine, struct arch_vm_state *state);
-int arch_restore_vcpu(int vcpu, struct arch_vcpu_state *state);
+int arch_restore_vcpu(int vcpu, int first_vcpu, struct arch_vcpu_state *state);
 int arch_restore_vm(const struct machine *machine, struct arch_vm_state *state);
 
 #endif

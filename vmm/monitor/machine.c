@@ -18,6 +18,8 @@ int machine_create(struct machine *machine, const struct control_request *reques
         return fail_errno("epoll_create1");
     int type = arch_choose_vm_type(request->memory_bytes);
     int vm = machine->vm = type < 0 ? type : kvm(MONITOR_KVM_FD, KVM_CREATE_VM, type);
+    if (vm == -EBUSY)
+        return fail(EBUSY, "another hypervisor, such as VirtualBox, has the processor; stop it");
     if (vm < 0)
         return vm;
 

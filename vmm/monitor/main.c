@@ -70,8 +70,10 @@ static int run(struct machine *machine)
     uint32_t layers;
     int error;
     if ((error = prepare_process()) || (error = confine_process(&layers)) ||
-        (error = acquire(machine)) || (error = requests_watch(machine)) ||
-        (error = confine_resources(largest_file(machine))) ||
+        (error = acquire(machine)))
+        return error;
+    vcpus_prime(&machine->vcpus);
+    if ((error = requests_watch(machine)) || (error = confine_resources(largest_file(machine))) ||
         (error = confine_thread(CONTROL_THREAD)))
         return error;
     vcpus_await_parking(&machine->vcpus);

@@ -139,7 +139,7 @@ static int restore_vcpus(const struct vcpus *vcpus, int file)
         struct arch_vcpu_state state;
         if (!(error =
                   read_at(file, &state, sizeof(state), snapshot_vcpu_offset(i), "the snapshot")))
-            error = arch_restore_vcpu(vcpus->each[i].fd, &state);
+            error = arch_restore_vcpu(vcpus->each[i].fd, vcpus->each[0].fd, &state);
     }
     return error;
 }

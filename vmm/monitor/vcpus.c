@@ -33,10 +33,35 @@ static void serve_exit(struct bus *bus, struct kvm_run *run)
     } else if (run->exit_reason == ARCH_EXIT_STOPPED) {
         failure_set("the guest's kernel stopped");
         report_and_exit(REPORT_GUEST_HALTED, 0);
+    } else if (run->exit_reason == KVM_EXIT_FAIL_ENTRY) {
+        failure_set("the processor refused the guest's state (reason %#llx)",
+                    run->fail_entry.hardware_entry_failure_reason);
+        report_and_exit(REPORT_GUEST_HALTED, 0);
     } else if (!arch_serve_exit(run)) {
         failure_set("the guest did what this machine cannot (KVM exit %u)", run->exit_reason);
         report_and_exit(REPORT_GUEST_HALTED, 0);
     }
+}
+
+/*
+ * A KVM_RUN that returns before the guest's first instruction. In the first of a machine, newer
+ * kernels start a worker thread in this process, which inherits this thread's filter. Later, a kick
+ * could make that fail for good, and its EAGAIN would look like that of a vCPU not yet started.
+ */
+static int prime(struct vcpu *vcpu)
+{
+    wait_while(&vcpu->all->resumes, 0);
+    vcpu->run->immediate_exit = 1;
+    if (syscall(SYS_ioctl, vcpu->fd, KVM_RUN, 0) == 0 || errno == EINTR)
+        return 0;
+    if (errno == EAGAIN || errno == ENOMEM)
+        return fail(errno, "KVM cannot start its worker thread; raise `ulimit -u` or pids.max");
+    return fail_errno("KVM_RUN");
+}
+
+void vcpus_prime(struct vcpus *vcpus)
+{
+    increment_and_wake(&vcpus->resumes);
 }
 
 /* KVM finishes the last exit's instruction before it gives EINTR, so only then may we park. */
@@ -45,7 +70,7 @@ static void *run_vcpu(void *argument)
     struct vcpu *vcpu = argument;
     vcpu->thread = gettid();
     int error = confine_thread(VCPU_THREAD);
-    if (error)
+    if (error || (error = prime(vcpu)))
         report_and_exit(REPORT_FAILED, -error);
 
     park(vcpu->all);

@@ -1,8 +1,9 @@
 /*
  * The processors, each with a thread of its own.
  *
- * Call order: start, and the threads confine themselves while the machine is built; create; await
- * their parking; then resume and pause at will, always from the same thread.
+ * Call order: start, and the threads confine themselves while the machine is built; create; prime,
+ * once their state is set; await their parking; then resume and pause at will, always from the same
+ * thread.
  */
 #ifndef MAYFLY_MONITOR_VCPUS_H
 #define MAYFLY_MONITOR_VCPUS_H
@@ -31,6 +32,7 @@ struct vcpus {
 
 int vcpus_start(struct vcpus *vcpus, struct bus *bus, unsigned count);
 int vcpus_create(struct vcpus *vcpus, int vm);
+void vcpus_prime(struct vcpus *vcpus);
 void vcpus_await_parking(struct vcpus *vcpus);
 
 /* Returns when no instruction is half done and no device is at work for a vCPU. */

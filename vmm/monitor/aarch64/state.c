@@ -20,8 +20,9 @@ int arch_save_vcpu(int vcpu, struct arch_vcpu_state *state)
  * The counter is among the registers, and all vCPUs share it. The last one's was read last and is
  * written last, so the clock goes on from where it stopped and no vCPU sees it go back.
  */
-int arch_restore_vcpu(int vcpu, struct arch_vcpu_state *state)
+int arch_restore_vcpu(int vcpu, int first_vcpu, struct arch_vcpu_state *state)
 {
+    (void)first_vcpu;
     int error;
     if ((error = registers_restore(vcpu, &state->registers)) ||
         (error = kvm(vcpu, KVM_SET_MP_STATE, &state->activity)))

@@ -129,6 +129,6 @@ int arch_boot(const struct machine *machine, const struct boot_plan *plan)
 
     int error = cpuid_set(&machine->vcpus);
     for (unsigned i = 0; i < machine->vcpus.count && !error; i++)
-        error = msrs_set_for_boot(machine->vcpus.each[i].fd);
+        error = msrs_set_for_boot(machine->vcpus.each[i].fd, machine->vcpus.each[0].fd);
     return error ? error : enter_long_mode(machine->vcpus.each[0].fd, area, plan->entry);
 }

@@ -6,4 +6,7 @@
 
 int cpuid_set(const struct vcpus *vcpus);
 
+/* Refuses more memory than the processor has address lines for. */
+int cpuid_check_reach(uint64_t memory_bytes);
+
 #endif

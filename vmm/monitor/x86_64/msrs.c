@@ -22,6 +22,8 @@ static const uint32_t saved[] = {
     0xc0000102, /* KERNEL_GS_BASE */
     0xc0000103, /* TSC_AUX */
     0x48,       /* SPEC_CTRL */
+    0xc001011f, /* VIRT_SPEC_CTRL */
+    0xc0010015, /* HWCR */
     0x122,      /* TSX_CTRL */
     0x140,      /* MISC_FEATURES_ENABLES */
     0x277,      /* PAT */
@@ -54,9 +56,27 @@ int msrs_save(int vcpu, struct msr_list *list)
     return done < 0 ? done : 0;
 }
 
-int msrs_restore(int vcpu, struct msr_list *list)
+/*
+ * KVM puts a counter in step with the last that was set only if the two are within a second. Those
+ * in a snapshot may not be, as saving and restoring can both stall between one vCPU and the next.
+ */
+static int follow_counter(int first_vcpu, struct msr_list *list)
 {
-    int done;
+    struct msr_list now = {.count = 1, .entries = {{.index = MSR_TSC}}};
+    if (kvm(first_vcpu, KVM_GET_MSRS, &now) != 1)
+        return fail(EIO, "cannot read the guest's cycle counter");
+    for (uint32_t i = 0; i < list->count; i++) {
+        if (list->entries[i].index == MSR_TSC)
+            list->entries[i] = now.entries[0];
+    }
+    return 0;
+}
+
+int msrs_restore(int vcpu, int first_vcpu, struct msr_list *list)
+{
+    int done, error = vcpu == first_vcpu ? 0 : follow_counter(first_vcpu, list);
+    if (error)
+        return error;
     while ((done = kvm(vcpu, KVM_SET_MSRS, list)) >= 0 && (uint32_t)done < list->count) {
         if (list->entries[done].data != 0)
             return fail(ENOTSUP, "this host refuses the guest's MSR %#x",
@@ -70,7 +90,7 @@ int msrs_restore(int vcpu, struct msr_list *list)
  * The counter starts high. Before Linux 6.7, KVM takes a value within a second of zero as a wish
  * to synchronise, and a clone of a young guest would find that time had gone backwards.
  */
-int msrs_set_for_boot(int vcpu)
+int msrs_set_for_boot(int vcpu, int first_vcpu)
 {
     const uint64_t fast_strings = 1, enabled_write_back = 0x806;
     struct msr_list list = {
@@ -79,5 +99,5 @@ int msrs_set_for_boot(int vcpu)
                     {.index = MSR_MTRR_DEF_TYPE, .data = enabled_write_back},
                     {.index = MSR_TSC, .data = UINT64_C(1) << 36}},
     };
-    return msrs_restore(vcpu, &list);
+    return msrs_restore(vcpu, first_vcpu, &list);
 }

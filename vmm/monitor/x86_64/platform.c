@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "arch.h"
+#include "cpuid.h"
 #include "device_tree.h"
 #include "failure.h"
 
@@ -15,13 +16,13 @@
 /* Not an IRQ_TYPE: Linux's x86 code has a numbering of its own. */
 #define EDGE_RISING 3
 
+/* The usual type is 0, which is also success. */
 int arch_choose_vm_type(uint64_t memory_bytes)
 {
-    (void)memory_bytes;
-    return 0;
+    return cpuid_check_reach(memory_bytes);
 }
 
-/* Older hosts lack the two capabilities below. There, CPUID alone hides what they shut off. */
+/* Before Linux 5.18 there is no such capability, and CPUID alone hides the counters. */
 int arch_prepare_vm(int vm)
 {
     struct kvm_enable_cap no_pmu = {.cap = KVM_CAP_PMU_CAPABILITY, .args = {KVM_PMU_CAP_DISABLE}};
@@ -33,7 +34,9 @@ int arch_prepare_vcpu(int vm, int vcpu)
 {
     (void)vm;
     struct kvm_enable_cap only_shown = {.cap = KVM_CAP_ENFORCE_PV_FEATURE_CPUID, .args = {1}};
-    kvm(vcpu, KVM_ENABLE_CAP, &only_shown);
+    if (kvm(vcpu, KVM_ENABLE_CAP, &only_shown))
+        return fail(ENOSYS,
+                    "this KVM cannot withhold features from a guest; use Linux 5.10 or later");
     return 0;
 }
 

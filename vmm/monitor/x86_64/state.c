@@ -1,4 +1,6 @@
 /* Reads and writes what KVM holds of the machine. In both directions the order matters. */
+#include <stdlib.h>
+
 #include "arch.h"
 #include "failure.h"
 #include "msrs.h"
@@ -30,10 +32,18 @@ int arch_save_vcpu(int vcpu, struct arch_vcpu_state *state)
     return kvm(vcpu, KVM_GET_VCPU_EVENTS, &state->events);
 }
 
+/*
+ * A host measures its rate anew at each boot, and KVM overlooks 250 parts in a million. Beyond that
+ * the processor must scale: otherwise KVM would accept a higher rate, and fake it with leaps.
+ */
 static int restore_tsc_rate(int vcpu, uint32_t khz)
 {
     int here = kvm(vcpu, KVM_GET_TSC_KHZ, 0);
-    if ((uint32_t)here == khz || kvm(vcpu, KVM_SET_TSC_KHZ, khz) == 0)
+    if ((uint32_t)here == khz)
+        return 0;
+    bool can_keep = llabs((long long)khz - here) < here / 4000 ||
+                    kvm(MONITOR_KVM_FD, KVM_CHECK_EXTENSION, KVM_CAP_TSC_CONTROL) > 0;
+    if (can_keep && kvm(vcpu, KVM_SET_TSC_KHZ, khz) == 0)
         return 0;
     return fail(ENOTSUP, "the snapshot's clock ran at %u kHz, and this host's runs at %d", khz,
                 here);
@@ -44,7 +54,7 @@ static int restore_tsc_rate(int vcpu, uint32_t khz)
  * decides whether a deadline counts. Setting the general registers forgets any pending event.
  * A processor without XSAVE has no XCRs, and refuses even an empty list of them.
  */
-int arch_restore_vcpu(int vcpu, struct arch_vcpu_state *state)
+int arch_restore_vcpu(int vcpu, int first_vcpu, struct arch_vcpu_state *state)
 {
     if (state->cpuid.count > MAX_CPUID_ENTRIES || state->msrs.count > MAX_SAVED_MSRS)
         return fail(EBADMSG, "the snapshot has a vCPU in an impossible state");
@@ -58,7 +68,7 @@ int arch_restore_vcpu(int vcpu, struct arch_vcpu_state *state)
         (state->xcrs.nr_xcrs && (error = kvm(vcpu, KVM_SET_XCRS, &state->xcrs))) ||
         (error = kvm(vcpu, KVM_SET_DEBUGREGS, &state->debug_registers)) ||
         (error = kvm(vcpu, KVM_SET_LAPIC, &state->lapic)) ||
-        (error = msrs_restore(vcpu, &state->msrs)))
+        (error = msrs_restore(vcpu, first_vcpu, &state->msrs)))
         return error;
     return kvm(vcpu, KVM_SET_VCPU_EVENTS, &state->events);
 }
