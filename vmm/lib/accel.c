@@ -4,14 +4,27 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "error.h"
 
+/* The first whose KVM can refuse a guest the paravirtual features that it was not shown. */
+#define OLDEST_KERNEL "5.10"
+
+static int check_kernel(void)
+{
+    struct utsname host;
+    if (uname(&host) < 0 || strverscmp(host.release, OLDEST_KERNEL) >= 0)
+        return 0;
+    return fail(ENODEV, "this host runs Linux %.40s, and mayfly needs " OLDEST_KERNEL " or later",
+                host.release);
+}
+
 int accel_probe_kvm(void)
 {
-    int error = arch_probe_processor();
-    if (error || access("/dev/kvm", R_OK | W_OK) == 0)
+    int error = check_kernel();
+    if (error || (error = arch_probe_processor()) || access("/dev/kvm", R_OK | W_OK) == 0)
         return error;
     if (errno == ENOENT)
         return fail(ENODEV, "there is no /dev/kvm; " ARCH_WAY_TO_KVM ", or pass the device to this "
@@ -36,6 +49,8 @@ int accel_choose(enum mayfly_accel wanted)
     if ((unsigned)wanted > MAYFLY_ACCEL_AUTO)
         return fail(EINVAL, "there is no accelerator number %d", wanted);
     int accel = wanted == MAYFLY_ACCEL_DEFAULT ? from_environment() : (int)wanted;
+    if (accel >= 0 && check_kernel())
+        return -ENODEV;
     if (accel == MAYFLY_ACCEL_EMULATED && !ARCH_HAS_EMULATED_HOST)
         return fail(ENOTSUP, NO_EMULATED_HOST "; use the accelerator kvm");
     if (accel < 0 || accel == MAYFLY_ACCEL_EMULATED)
