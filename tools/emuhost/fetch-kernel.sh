@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Unpacks what the emulated host needs of a Debian kernel into DIRECTORY, without installing it:
-# vmlinux, modules/*.ko, and for each role a list of its modules in the order of loading.
+# vmlinux, vmlinuz, modules/*.ko, and for each role a list of its modules in the order of loading.
 #
 # usage: fetch-kernel.sh PACKAGE DIRECTORY
 set -euo pipefail
@@ -76,4 +76,6 @@ download
 extract_vmlinux package/boot/vmlinuz-*
 list_modules agent "${common_modules[@]}"
 list_modules command "${common_modules[@]}" "${command_modules[@]}"
+list_modules intel kvm-intel # tests/hosts boots vmlinuz in Bochs
+cp package/boot/vmlinuz-* result/vmlinuz
 mv result "$directory"
