@@ -57,6 +57,7 @@ configure() {
 }
 
 # A process under chroot may make no user namespace, so the root must really be changed.
+# shellcheck disable=SC2016 # the quoted script is for bash
 run_command() {
     exec env -i HOME=/run PATH=/usr/sbin:/usr/bin:/run/bin LANG=C.UTF-8 XDG_CACHE_HOME=/run/cache \
         PYTHONPYCACHEPREFIX=/run/data/pycache /bin/switch_root /root /bin/bash -c '

@@ -8,6 +8,7 @@ import platform
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -73,7 +74,8 @@ def tool(*command, **options):
 
 def system_call_numbers():
     macros = tool("gcc", "-dM", "-E", "-", input="#include <asm/unistd.h>")
-    return {name: int(number) for name, number in re.findall(r"__NR_(\w+) (\d+)\n", macros)}
+    rows = re.findall(r"#define __NR(?:3264)?_(\w+) (\d+)\n", macros)
+    return {name: int(number) for name, number in rows}
 
 
 def outcomes_in(text):
@@ -87,10 +89,11 @@ def probe(*arguments, without=()):
 
 def watch_on_the_emulated_host(script):
     """The scripts change their host's settings, so they stay off this one even if it has KVM."""
-    if not (LIBEXEC / "emuhost-qemu").exists():
+    inside_one = " / 9p " in Path("/proc/mounts").read_text()
+    if not inside_one and not (LIBEXEC / "emuhost-qemu").exists():
         pytest.skip("the emulated host is built only for x86-64")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MAYFLY_ACCEL", "emulated")
+        patch.setenv("MAYFLY_ACCEL", "kvm" if inside_one else "emulated")
         done = on_a_real_host("/usr/bin/python3", "-B", f"tests/confinement/{script}", cwd=ROOT)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
@@ -233,6 +236,7 @@ def test_it_has_only_the_descriptors_that_it_needs(monitor):
     assert sorted(held) == [
         ("#(deleted)", "rw"),  # its own scratch disk
         ("anon_inode:[eventpoll]", "rw"),
+        *[("anon_inode:kvm-arm-vgic-v3", "rw")] * (platform.machine() == "aarch64"),
         ("anon_inode:kvm-vcpu:0", "rw"),
         ("anon_inode:kvm-vcpu:1", "rw"),
         ("anon_inode:kvm-vm", "rw"),

@@ -60,7 +60,7 @@ def test_a_payload_inherits_three_descriptors():
 
 
 def test_an_idle_guest_takes_no_ticks():
-    count = "grep LOC: /proc/interrupts"
+    count = "grep -E 'LOC:|arch_timer' /proc/interrupts"
     before, after = shell(f"{count}; sleep 4; {count}").splitlines()
     busy_before, busy_after = shell(f"{count}; sleep 0; {count}").splitlines()
     ticks = [int(line.split()[1]) for line in (before, after, busy_before, busy_after)]

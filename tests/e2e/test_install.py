@@ -112,7 +112,8 @@ def test_the_package_is_roots_and_names_what_it_needs(place):
     assert {tuple(line.split()[:2]) for line in listing} == {(mode, "root/root") for mode in modes}
     fields = tool("dpkg-deb", "--field", place / "mayfly.deb", "Depends", "Recommends")
     names = set(re.findall(r"(?:: |, )([^ ,\n]+)", fields))
-    assert {"libc6", "libjansson4", "erofs-utils", "qemu-system-x86"} <= names
+    assert {"libc6", "libjansson4", "erofs-utils"} <= names
+    assert ("qemu-system-x86" in names) == (BUILD / "lib/mayfly/mayfly-emuhost").exists()
     tool("dpkg-query", "--show", *names)
 
 

@@ -76,3 +76,58 @@ TEST(runs_must_be_in_order_not_empty_and_in_range)
     extents.count++;
     assert_false(extents_valid(&extents, PAGES));
 }
+
+/* Hosts with pages of 4, 16 and 64 KiB. */
+static const unsigned ratios[] = {1, 4, 16};
+
+static bool is_set(const uint64_t *bits, uint64_t page)
+{
+    return bits[page / 64] >> page % 64 & 1;
+}
+
+static void fill_sparsely(void)
+{
+    for (size_t word = 0; word < COUNT(bitmap); word++) {
+        bitmap[word] = random_u64();
+        for (unsigned thinning = random_below(7); thinning > 0; thinning--)
+            bitmap[word] &= random_u64();
+    }
+    memcpy(covered, bitmap, sizeof(bitmap));
+}
+
+/* KVM writes only as many words as it has pages for, so the rest hold whatever they did. */
+TEST(a_hosts_dirty_page_becomes_each_of_the_guests_within_it)
+{
+    for (size_t i = 0; i < COUNT(ratios); i++) {
+        const uint64_t one_mib = 256, sizes[] = {one_mib, 5 * one_mib, PAGES};
+        for (size_t j = 0; j < COUNT(sizes); j++) {
+            fill_sparsely();
+            bitmap_spread(bitmap, sizes[j], ratios[i]);
+            for (uint64_t page = 0; page < PAGES; page++)
+                assert_int_equal(is_set(bitmap, page),
+                                 is_set(covered, page < sizes[j] ? page / ratios[i] : page));
+        }
+    }
+}
+
+TEST(widened_pages_make_runs_that_the_host_can_map_whatever_the_gap)
+{
+    for (size_t i = 0; i < COUNT(ratios); i++) {
+        const unsigned ratio = ratios[i];
+        fill_sparsely();
+        extents_from_bitmap(&extents, bitmap, PAGES, 2);
+        assert_int_equal(extents_aligned(&extents, ratio), ratio == 1);
+
+        bitmap_widen(bitmap, PAGES, ratio);
+        for (uint64_t page = 0; page < PAGES; page++) {
+            bool any = false;
+            for (uint64_t near = page - page % ratio; near / ratio == page / ratio; near++)
+                any |= is_set(covered, near);
+            assert_int_equal(is_set(bitmap, page), any);
+        }
+        for (uint64_t gap = 0; gap < 70; gap++) {
+            round_trip(gap);
+            assert_true(extents_aligned(&extents, ratio));
+        }
+    }
+}

@@ -30,10 +30,14 @@ TEST(version_1_keeps_its_layout)
     assert_int_equal(offsetof(struct snapshot_header, vm), 504);
     assert_int_equal(sizeof(struct virtq_state), 40);
     assert_int_equal(sizeof(struct extents), 8200);
-#ifdef __x86_64__
+#if defined(__x86_64__)
     assert_int_equal(snapshot_vcpu_offset(0), 18512);
     assert_int_equal(snapshot_vcpu_offset(1) - snapshot_vcpu_offset(0), 11816);
     assert_int_equal(snapshot_pages_offset(1), 8 * GUEST_PAGE_SIZE);
+#elif defined(__aarch64__)
+    assert_int_equal(snapshot_vcpu_offset(0), 31880);
+    assert_int_equal(snapshot_vcpu_offset(1) - snapshot_vcpu_offset(0), 18512);
+    assert_int_equal(snapshot_pages_offset(1), 64 << 10);
 #endif
 }
 

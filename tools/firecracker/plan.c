@@ -1,13 +1,13 @@
 /* Checks each part of a machine, and opens its files. What it cannot honour, it refuses. */
 #include "plan.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "arch.h"
 #include "descriptors.h"
 #include "error.h"
 #include "sockets.h"
@@ -15,9 +15,6 @@
 #define MOST_CPUS         32
 #define DEFAULT_BOOT_ARGS "reboot=k panic=1 pci=off nomodule 8250.nr_uarts=0"
 #define ALPHANUMERIC      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-
-/* Only Linux's code for reading an x86 device tree has this name in it. */
-#define DEVICE_TREE_MARK "intel,ce4100-ioapic"
 
 int unpack_body(json_t *body, const char *format, ...)
 {
@@ -49,12 +46,14 @@ static int check_kernel(int kernel)
     char *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, kernel, 0);
     if (image == MAP_FAILED && size > 0)
         return fail_errno("The kernel file cannot be read");
-    bool is_elf = size >= SELFMAG && memcmp(image, ELFMAG, SELFMAG) == 0;
-    bool reads_tree = is_elf && memmem(image, size, DEVICE_TREE_MARK, strlen(DEVICE_TREE_MARK));
+    const char *magic = ARCH_KERNEL_MAGIC, *mark = ARCH_DEVICE_TREE_MARK;
+    bool is_kernel = size >= ARCH_KERNEL_MAGIC_OFFSET + strlen(magic) &&
+                     memcmp(image + ARCH_KERNEL_MAGIC_OFFSET, magic, strlen(magic)) == 0;
+    bool reads_tree = is_kernel && memmem(image, size, mark, strlen(mark));
     if (size > 0)
         munmap(image, size);
-    if (!is_elf)
-        return fail(EINVAL, "The kernel is not an uncompressed ELF file (a vmlinux).");
+    if (!is_kernel)
+        return fail(EINVAL, "The kernel is not an uncompressed " ARCH_KERNEL_KIND ".");
     if (!reads_tree)
         return fail(EINVAL, "The kernel cannot boot from a device tree, and this machine has no "
                             "ACPI or MP table. Build it with CONFIG_OF, CONFIG_VIRTIO_MMIO and "

@@ -41,7 +41,7 @@ RUN_BUILT := qemu-$(ARCH) -L $(SYSROOT)
 export CROSS_COMPILE SYSROOT RUN_BUILT
 
 sysroot:
-	@$(UNPACK_PACKAGES) $(DEBIAN_ARCH) $(SYSROOT) $(filter %-dev,$(PACKAGES))
+	@$(UNPACK_PACKAGES) $(DEBIAN_ARCH) $(SYSROOT) libcmocka-dev $(filter %-dev,$(PACKAGES))
 
 endif
 
@@ -52,4 +52,4 @@ programs: $$(filter-out %/vmlinux,$$(PRODUCTS))
 
 cross-arm64:
 	@$(INSTALL_PACKAGES) $(PACKAGES) $(CROSS_PACKAGES)
-	@$(MAKE) $(PARALLEL) ARCH=aarch64 programs
+	@$(MAKE) $(PARALLEL) ARCH=aarch64 programs test-arm64-hosts

@@ -10,7 +10,8 @@ TYPED_PYTHON = $(filter-out tests/%,$(call sources,*.py))
 # Each file is analysed for a processor that it is built for. An arm64 machine leaves out x86-64's.
 ONLY_X86 := vmm/monitor/x86_64/% vmm/lib/x86_64/% tools/emuhost/% tools/bench/% tests/emuhost/% \
 	tests/guests/% tests/confinement/census.c tests/fuzz/fuzz_emuhost_link.c
-ARM64_SOURCES = $(filter vmm/monitor/aarch64/% vmm/lib/aarch64/% tests/arm64/%,$(C_SOURCES))
+ARM64_SOURCES = $(filter vmm/monitor/aarch64/% vmm/lib/aarch64/% tests/arm64/census.c \
+	tests/arm64/test_hosts.c,$(C_SOURCES))
 OTHER_SOURCES = $(filter-out $(ARM64_SOURCES) $(if $(filter aarch64,$(ARCH)),$(ONLY_X86)),$(C_SOURCES))
 
 # Debian 12 has no ruff, so the linters (and nothing else) need PyPI.

@@ -126,6 +126,8 @@ static bool check_emulator(struct trial *trial)
 {
     (void)trial;
     char qemu[PATH_MAX];
+    if (!ARCH_HAS_EMULATED_HOST)
+        return bad(NO_EMULATED_HOST " to fall back on");
     if (!has_parts(
             (const char *[]){"mayfly-emuhost", "emuhost-vmlinux", "emuhost-initramfs", NULL}))
         return false;

@@ -8,4 +8,10 @@
 /* The boundary is the virtual machine. Here, Kconfig cannot leave every mitigation out. */
 #define ARCH_KERNEL_OPTIONS "mitigations=off"
 
+/* How to know a kernel that the monitor will load, and one that can read its device tree. */
+#define ARCH_KERNEL_KIND         "arm64 Image"
+#define ARCH_KERNEL_MAGIC        "ARM\x64"
+#define ARCH_KERNEL_MAGIC_OFFSET 56
+#define ARCH_DEVICE_TREE_MARK    "arm,gic-v3"
+
 #endif
