@@ -42,7 +42,8 @@ def home(tmp_path_factory):
     )
     os.environ["MAYFLY_ACCEL"] = choose_accel(home)
     yield home
-    subprocess.run([LIBEXEC / "mayfly-emuhost", "--stop", home / "run"], timeout=PATIENCE)
+    if (launcher := LIBEXEC / "mayfly-emuhost").exists():
+        subprocess.run([launcher, "--stop", home / "run"], timeout=PATIENCE)
 
 
 @pytest.fixture

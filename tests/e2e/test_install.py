@@ -113,7 +113,7 @@ def test_the_package_is_roots_and_names_what_it_needs(place):
     fields = tool("dpkg-deb", "--field", place / "mayfly.deb", "Depends", "Recommends")
     names = set(re.findall(r"(?:: |, )([^ ,\n]+)", fields))
     assert {"libc6", "libjansson4", "erofs-utils"} <= names
-    assert ("qemu-system-x86" in names) == (BUILD / "lib/mayfly/mayfly-emuhost").exists()
+    assert ("qemu-system-x86" in names) == (LIBEXEC / "mayfly-emuhost").exists()
     tool("dpkg-query", "--show", *names)
 
 
