@@ -8,6 +8,7 @@ set -euo pipefail
 config=$1
 shift
 status=0
+lines=$(awk '{ sub(/\r$/, ""); print }' "$@") # cat would join a last line to the next file's first
 
 while IFS= read -r line; do
     case $line in
@@ -22,6 +23,6 @@ while IFS= read -r line; do
     esac
     echo "check-config: the kernel's configuration dropped: $line" >&2
     status=1
-done < <(cat "$@" | tr -d '\r')
+done <<<"$lines"
 
 exit "$status"
