@@ -52,7 +52,8 @@ ARM64_E2E ?= $(patsubst %,tests/e2e/test_%.py,arm64 run limits guest templates f
 test-arm64:
 	@$(INSTALL_PACKAGES) $(PACKAGES) $(CROSS_PACKAGES) qemu-system-arm
 	@$(MAKE) $(PARALLEL) ARCH=aarch64 arm64-parts
-	tests/arm64/run.sh --cpu $(ARM64_CPU) -- python3 -m pytest -q -rs -p no:cacheprovider $(ARM64_E2E)
+	tests/arm64/run.sh --model $(ARM64_CPU) --cpus 2 -- \
+		$(PYTEST) --numprocesses 2 --dist loadfile $(ARM64_E2E)
 
 ifneq ($(CROSS_COMPILE),)
 
@@ -62,7 +63,7 @@ ARM64_HOST := $(BUILD)/host
 ARM64_HOST_PACKAGES = $(filter %-dev,$(PACKAGES)) base-files base-passwd bash busybox-static \
 	coreutils dash diffutils findutils grep gzip libc-bin mawk mount procps sed tar util-linux \
 	apt attr debian-archive-keyring e2fsprogs erofs-utils fakeroot mmdebstrap perl xz-utils \
-	binutils gcc make python3-pytest
+	binutils gcc make $(filter python3-%,$(TEST_PACKAGES))
 
 # The default image is built in there by mayfly itself. That takes long, so it is kept.
 ARM64_DATA := $(TEST_DATA_DIR)-arm64-$(shell cat tools/image/debian.c tools/image/apt.c | \

@@ -8,7 +8,8 @@ set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 checkout=$(realpath "$here/../..")
 parts=$checkout/build/aarch64/host
-cpu=cortex-a72
+model=cortex-a72
+cpus=1
 seconds=7200
 devices=(-nic none)
 
@@ -19,10 +20,11 @@ die() {
 
 while [ "${1-}" != -- ]; do
     case ${1-}/${2-} in
-    --cpu/?*) cpu=$2 && shift ;;
+    --model/?*) model=$2 && shift ;;
+    --cpus/[1-9]*) cpus=$2 && shift ;;
     --timeout/[0-9]*) seconds=$2 && shift ;;
     --network/*) devices=(-netdev "user,id=net,ipv6=off" -device "virtio-net-device,netdev=net") ;;
-    *) die "usage: run.sh [--cpu MODEL] [--timeout SECONDS] [--network] -- COMMAND [ARG...]" ;;
+    *) die "usage: run.sh [--model CPU] [--cpus N] [--timeout S] [--network] -- COMMAND [ARG...]" ;;
     esac
     shift
 done
@@ -66,7 +68,7 @@ share job "$job" off
 
 # The console is the kernel's, and is shown only if the machine fails. The command has a port.
 timeout --foreground "$seconds" qemu-system-aarch64 -nodefaults -display none -no-reboot \
-    -M virt,virtualization=on,gic-version=3 -cpu "$cpu" -m 4096 "${devices[@]}" \
+    -M virt,virtualization=on,gic-version=3 -cpu "$model" -smp "$cpus" -m 4096 "${devices[@]}" \
     -serial "file:$job/console" -chardev stdio,id=output,signal=off \
     -device virtio-serial-device -device virtconsole,chardev=output \
     -kernel "$parts"/kernel/boot/vmlinuz-* -initrd "$job/initramfs.cpio" \
