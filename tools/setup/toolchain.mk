@@ -36,7 +36,7 @@ MUSL_LIB := $(SYSROOT)/usr/lib/$(ARCH)-linux-musl
 MUSL_HEADERS := $(BUILD)/musl-headers
 LINK_MUSL = @mkdir -p $(@D) && echo "  LINK  $@" && \
 	$(CC) -static-pie -nostdlib $(HARDENED_LINK) -o $@ $(MUSL_LIB)/rcrt1.o $(MUSL_LIB)/crti.o \
-	$(filter %.o %.a,$^) $(MUSL_LIB)/libc.a -lgcc $(MUSL_LIB)/crtn.o
+	$(filter %.o %.a,$^) -Wl,--start-group $(MUSL_LIB)/libc.a -lgcc -Wl,--end-group $(MUSL_LIB)/crtn.o
 
 $(BUILD)/obj/host/%.o: %.c | sysroot
 	$(COMPILE) $(HARDENING) -D_FORTIFY_SOURCE=2 -fPIC -fvisibility=hidden -ffunction-sections
