@@ -5,7 +5,7 @@ CLIENTS ?= tests/clients
 CLIENT_REQUIREMENTS := $(sort $(wildcard tests/clients/requirements*.txt))
 CLIENT_KEY := $(shell cat $(CLIENT_REQUIREMENTS) </dev/null | sha256sum | cut -c 1-16)
 CLIENT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mayfly-build/clients-$(CLIENT_KEY)
-CLIENT_PACKAGES := python3-venv
+CLIENT_PACKAGES := python3-venv clang lld wasi-libc libclang-rt-dev-wasm32
 
 # The stamp comes last, so that an interrupted install is taken up again.
 $(CLIENT_HOME)/installed:
@@ -16,6 +16,6 @@ $(CLIENT_HOME)/installed:
 .PHONY: test-clients
 test-clients:
 	@$(INSTALL_PACKAGES) $(PACKAGES) $(TEST_PACKAGES) $(CLIENT_PACKAGES)
-	@$(MAKE) $(PARALLEL) all test-images $(CLIENT_HOME)/installed
+	@$(MAKE) $(PARALLEL) all test-images $(BUILD)/tests/confinement/without $(CLIENT_HOME)/installed
 	$(CLIENT_HOME)/bin/python -B -m pytest -q -rs -p no:cacheprovider \
 		--numprocesses auto --maxprocesses 4 --dist loadfile $(CLIENTS)

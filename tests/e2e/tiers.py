@@ -12,7 +12,7 @@ BOTH = ("gvisor", "container")
 UNCONCERNED = (
     "bench confinement egress_link emuhost firecracker host_cgroup hostile_* image_build "
     "image_import image_pull image_refusals image_store install lying_init monitor_paths surface "
-    "templates tiers"
+    "templates tiers wasm_missing"
 ).split()
 
 # Each reason is a row of the table in docs/tiers.md.

@@ -52,7 +52,7 @@ TEST(each_ending_has_its_status_and_exit_code)
         const char *message;
     } cases[] = {
         {ENDED_BY_EXIT, 255, MAYFLY_EXITED, 255, 0, NULL},
-        {ENDED_BY_SIGNAL, 11, MAYFLY_SIGNALED, 139, 11, NULL},
+        {ENDED_BY_SIGNAL, 11, MAYFLY_SIGNALED, 139, 11, "the guest's words"},
         {ENDED_BY_TIMEOUT, 9, MAYFLY_TIMEOUT, 124, 9, "out of time"},
         {ENDED_BY_CPU_TIME, 9, MAYFLY_TIMEOUT, 124, 9, "out of CPU time"},
         {ENDED_BY_OOM, 9, MAYFLY_OOM, 137, 9, "out of memory"},

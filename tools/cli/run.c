@@ -1,18 +1,25 @@
 /* `mayfly run`: one sandbox, one command, and the command's exit status. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "attach.h"
 #include "commands.h"
+#include "module.h"
 #include "output.h"
 #include "parts.h"
 #include "result_json.h"
 #include "say.h"
 #include "values.h"
 
+#define MODULE_DIRECTORY "/.mayfly"
+
 struct run {
     struct sandbox_settings sandbox;
     struct command_settings command;
+    char **argv;
     struct strings copies_in, copies_out;
     bool remove;
 };
@@ -69,7 +76,7 @@ static int create(struct sandbox_settings *settings, mayfly_sandbox **sandbox)
     }
     bool uses_default =
         options->image ? strcasecmp(options->image, "default") == 0 : !options->snapshot;
-    int status = uses_default ? build_default_image_if_missing() : 0;
+    int status = uses_default && !is_for_modules(options) ? build_default_image_if_missing() : 0;
     if (status)
         return status;
     if (mayfly_create(options, sandbox))
@@ -83,19 +90,28 @@ static int create(struct sandbox_settings *settings, mayfly_sandbox **sandbox)
 
 /* --- Copies. Any further colons are the host path's. A relative guest path starts at -w. --- */
 
+/* Free the result. */
+static char *guest_path(const char *path, const char *directory)
+{
+    bool is_under = directory && *directory && path[0] != '/';
+    char *joined;
+    if (asprintf(&joined, "%s%s%s", is_under ? directory : "", is_under ? "/" : "", path) < 0)
+        abort();
+    return joined;
+}
+
 static int copy(mayfly_sandbox *sandbox, const char *paths, bool inward, const char *directory)
 {
     const char *colon = inward ? strrchr(paths, ':') : strchr(paths, ':');
-    char *first = strndup(paths, colon - paths), *joined = NULL;
-    const char *host = inward ? first : colon + 1, *guest = inward ? colon + 1 : first;
-    if (!first || (directory && *directory && guest[0] != '/' &&
-                   asprintf(&joined, "%s/%s", directory, guest) < 0))
+    char *first = strndup(paths, colon - paths);
+    if (!first)
         abort();
-    guest = joined ? joined : guest;
+    const char *host = inward ? first : colon + 1;
+    char *guest = guest_path(inward ? colon + 1 : first, directory);
     int error =
         inward ? mayfly_copy_in(sandbox, host, guest) : mayfly_copy_out(sandbox, guest, host, NULL);
     free(first);
-    free(joined);
+    free(guest);
     return error ? say("--copy-%s: %s", inward ? "in" : "out", mayfly_error()) : 0;
 }
 
@@ -107,6 +123,31 @@ static int copy_all(mayfly_sandbox *sandbox, const struct run *run, bool inward)
     for (size_t i = 0; i < copies->count && !(status && inward); i++)
         status |= copy(sandbox, copies->items[i], inward, run->command.command.directory);
     return status;
+}
+
+static int ignore_entry(void *context, const struct mayfly_entry *entry)
+{
+    (void)context, (void)entry;
+    return 0;
+}
+
+/* The wasm tier starts empty. So a module that no --copy-in has brought is a file of the host's. */
+static int bring_module(mayfly_sandbox *sandbox, struct run *run)
+{
+    char **program = &run->argv[0], *there = guest_path(*program, run->command.command.directory);
+    bool is_there = mayfly_stat(sandbox, there, ignore_entry, NULL) == 0;
+    free(there);
+    struct stat status;
+    if (is_there || (stat(*program, &status) < 0 && errno != EACCES))
+        return 0;
+    if (access(*program, R_OK) < 0)
+        return say("%s: %m", *program);
+    if (!S_ISREG(status.st_mode))
+        return say("%s: a module must be a regular file", *program);
+
+    const char *host = *program;
+    *program = guest_path(basename(host), MODULE_DIRECTORY);
+    return mayfly_copy_in(sandbox, host, *program) ? say("%s", mayfly_error()) : 0;
 }
 
 /* --- The result --- */
@@ -124,10 +165,11 @@ static void print_json(struct mayfly_result result, bool failed)
     json_decref(object);
 }
 
-static int run_in(mayfly_sandbox *sandbox, const struct run *run, struct attachment *attachment)
+static int run_in(mayfly_sandbox *sandbox, struct run *run, struct attachment *attachment)
 {
     int status;
     if ((status = copy_all(sandbox, run, true)) ||
+        (is_for_modules(&run->sandbox.options) && (status = bring_module(sandbox, run))) ||
         (status = attach_run(attachment, sandbox, &run->command)))
         return status;
     if (!run->command.json)
@@ -149,7 +191,9 @@ int command_run(char **argv)
     mayfly_sandbox *sandbox = NULL;
     struct attachment attachment = {0};
     if (status < 0) {
+        run.argv = argv;
         command_settle(&run.command, argv);
+        choose_tier_for(*argv, &run.sandbox.options);
         status = *argv ? create(&run.sandbox, &sandbox)
                        : say("name a command to run, as in `mayfly run -- echo hello`");
     }

@@ -221,7 +221,7 @@ struct mayfly_result {
     uint64_t cpu_ms;
     uint64_t peak_memory_bytes;
     const char *isolation;
-    const char *message; /* one line on an error, a timeout or an OOM; otherwise NULL */
+    const char *message; /* one line on an error, a timeout, an OOM or a trap; otherwise NULL */
     const char *console; /* the kernel's last lines if the guest died or hung; otherwise NULL */
     const char *value;   /* Python: repr() of the last expression; otherwise NULL */
     bool session_ended;  /* the shell or interpreter is gone; the next command starts a new one */

@@ -6,8 +6,7 @@
 
 #include "error.h"
 
-#define DEFAULT_PIDS 1024
-#define LONGEST_MS   (UINT64_C(100) * 365 * 24 * 3600 * 1000)
+#define LONGEST_MS (UINT64_C(100) * 365 * 24 * 3600 * 1000)
 
 static uint64_t within_reason(uint64_t milliseconds)
 {

@@ -5,6 +5,8 @@
 #include "mayfly.h"
 #include "messages.h"
 
+#define DEFAULT_PIDS 1024
+
 /* Checks `given`. The result borrows its strings. */
 int command_translate(const struct mayfly_command *given, struct command *command);
 

@@ -12,6 +12,7 @@
 #include "overtime.h"
 #include "sandbox.h"
 #include "sized.h"
+#include "tier.h"
 #include "transcript.h"
 
 #define AT_ONCE        1 /* as a time to be woken at */
@@ -92,6 +93,7 @@ static int start(mayfly_exec *exec, mayfly_sandbox *sandbox, const struct mayfly
     struct command command;
     int error;
     if ((error = command_translate(given, &command)) ||
+        (error = tier_check_command(sandbox->tier, &command)) ||
         (error = request_open(&exec->request, sandbox)) || (error = make_descriptor(exec)))
         return error;
     put_command(&exec->request.channel, &command);

@@ -16,6 +16,7 @@
 #include "policy.h"
 #include "sandbox.h"
 #include "spawn.h"
+#include "tier.h"
 
 #define START_TIMEOUT_MS 60000
 #define BACKLOG          128
@@ -238,11 +239,14 @@ int mayfly_publish(mayfly_sandbox *sandbox, const char *host_address, uint16_t h
 {
     if (guest_port == 0)
         return fail(EINVAL, "the guest's port cannot be 0");
+    int error = tier_check_publishing(sandbox->tier);
+    if (error)
+        return error;
     SCOPED int listener = listen_on(host_address ? host_address : "127.0.0.1", &host_port);
     if (listener < 0)
         return listener;
     pthread_mutex_lock(&sandbox->network.lock);
-    int error = hand_over(sandbox, listener, guest_port);
+    error = hand_over(sandbox, listener, guest_port);
     pthread_mutex_unlock(&sandbox->network.lock);
     return error ? error : host_port;
 }

@@ -26,4 +26,8 @@ int tier_choose(struct mayfly_options *options, const struct tier **tier);
 /* Fails, in words that name the feature, unless this is the microVM. */
 int tier_require_microvm(const struct tier *tier, const char *feature);
 
+/* Each fails likewise for what takes Linux, which the wasm tier alone is without. */
+int tier_check_command(const struct tier *tier, const struct command *command);
+int tier_check_publishing(const struct tier *tier);
+
 #endif

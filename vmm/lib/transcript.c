@@ -71,6 +71,8 @@ static void set_status(struct mayfly_result *result, const struct verdict *verdi
                                                          : (int)verdict->code;
     if (verdict->ending == NEVER_STARTED)
         set_message(result, *verdict->message ? verdict->message : "the command did not start");
+    else if (verdict->ending == ENDED_BY_SIGNAL && *verdict->message)
+        set_message(result, verdict->message); /* a module's trap */
     else if (meanings[verdict->ending].message)
         set_message(result, meanings[verdict->ending].message);
 }
