@@ -1,7 +1,7 @@
 # Unit tests: each test_*.c here is a cmocka program, under ASan and UBSan.
 
 # Tests name a header by its path. The other folders are for the headers that those include.
-SUBJECT_FLAGS := -iquote . -Ivirtio -Ivmm/proto -Ivmm/include -Ivmm/monitor/$(ARCH)
+SUBJECT_FLAGS := -iquote . -Ivirtio -Ivmm/proto -Ivmm/include -Ivmm/monitor/$(ARCH) -Ivmm/lib/$(ARCH)
 FLAGS_tests/unit := $(SUBJECT_FLAGS)
 
 # What the tests and the fuzz targets share, and what they test. Each links what it uses.

@@ -2,7 +2,7 @@
 
 OCI := $(LIBEXEC)/mayfly-oci
 OCI_SHIM := $(LIBEXEC)/automount.so
-FLAGS_tools/oci := -Ivmm/include -Ivmm/lib -Ivmm/proto
+FLAGS_tools/oci := $(LIBRARY_INSIDES) -Ivmm/include -Ivmm/proto
 
 PACKAGES += libjansson-dev
 TEST_PACKAGES += runc crun runsc
