@@ -14,6 +14,7 @@ from pathlib import Path
 import harness
 import pytest
 import wasm_modules
+from every_wasi_call import every_wasi_call
 from harness import BUILD, LIBEXEC, MAYFLY, MIB, PATIENCE, mayfly, refusal, start, wait_until
 from libmayfly import call, failure
 from wasm_modules import LIBRARY, assemble, descendants, is_running, program, wrap_wasmtime
@@ -154,6 +155,13 @@ def test_memory(toolbox):
 )
 def test_every_kind_of_memory_counts(declaration, body):
     assert verdict("-m", "64M", program(body, declaration))[0] == "oom"
+
+
+def test_what_compiling_took_is_the_modules_again():
+    branches = "(if (local.get 0) (then (local.set 0 (i32.load (local.get 0)))))" * 6000
+    large = f"(memory 1) (func (param i32) {branches})"
+    ended = result("-m", "128M", program(f"(drop (memory.grow (i32.const {123 * 16})))", large))
+    assert ended["status"] == "exited" and ended["peak_memory_bytes"] > 20 * MIB
 
 
 def test_a_command_has_a_limit_of_its_own_and_the_sandbox_lives_on(new_box):
@@ -327,6 +335,16 @@ def turncoat(tmp_path_factory):
 )
 def test_wasmtime_itself_is_held_by_seccomp(turncoat, act):
     assert verdict(program(), act, env=turncoat)[:2] == ("signaled", 128 + signal.SIGSYS)
+
+
+@pytest.mark.parametrize("wanting", ["nothing", "openat2"])
+def test_no_function_of_wasi_needs_a_forbidden_call(wanting):
+    """Each is called on a stream, a directory and a file. Before Linux 5.6 there is no openat2."""
+    module = assemble(every_wasi_call())
+    without = [] if wanting == "nothing" else [BUILD / "tests/confinement/without", wanting, "--"]
+    command = [*without, MAYFLY, "run", *TIER, module]
+    done = subprocess.run(command, input=b"", capture_output=True, timeout=PATIENCE)
+    assert (done.returncode, done.stderr) == (42, b"")
 
 
 def test_wasmtime_itself_is_held_to_the_sandbox(turncoat, tmp_path):

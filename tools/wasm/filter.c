@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -49,6 +50,7 @@ static const struct rule {
     {.call = "madvise",  {IS(2, MADV_DONTNEED)}},
     {.call = "mremap"}, {.call = "munmap"}, {.call = "brk"},
     {.call = "membarrier"},
+    {.call = "prlimit64", {IS(0, 0), IS(1, RLIMIT_DATA)}},
 
     /* Threads, on which WASI does what may block. The flags of clone3 cannot be seen. */
     {.call = "clone",  {BITS(0, ~(uint64_t)THREAD_EXTRAS, THREAD_FLAGS)}},

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <linux/capability.h>
 #include <linux/landlock.h>
+#include <malloc.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -119,13 +120,18 @@ static int enter_landlock(void)
 }
 
 /* A hard limit that is lower already stays. */
-static int limit(int resource, rlim_t most)
+static int limit_softly(int resource, rlim_t soft, rlim_t hard)
 {
     struct rlimit now;
     if (getrlimit(resource, &now) < 0)
         return -1;
-    most = most < now.rlim_max ? most : now.rlim_max;
-    return setrlimit(resource, &(struct rlimit){most, most});
+    hard = hard < now.rlim_max ? hard : now.rlim_max;
+    return setrlimit(resource, &(struct rlimit){soft < hard ? soft : hard, hard});
+}
+
+static int limit(int resource, rlim_t most)
+{
+    return limit_softly(resource, most, most);
 }
 
 int jail_runner(uint64_t memory_bytes, struct outcome *outcome)
@@ -133,9 +139,18 @@ int jail_runner(uint64_t memory_bytes, struct outcome *outcome)
     if (enter_landlock() < 0 || keep_capabilities(0) < 0 ||
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || limit(RLIMIT_CORE, 0) < 0 ||
         limit(RLIMIT_NOFILE, RUNNER_OPEN_FILES) < 0 ||
-        limit(RLIMIT_STACK, RUNNER_STACK_BYTES) < 0 || limit(RLIMIT_DATA, memory_bytes) < 0)
+        limit(RLIMIT_STACK, RUNNER_STACK_BYTES) < 0 ||
+        limit_softly(RLIMIT_DATA, memory_bytes, 2 * memory_bytes) < 0)
         return outcome_fail(outcome, errno, "cannot confine the module", NULL);
     return 0;
+}
+
+void jail_refund_free_heap(void)
+{
+    struct rlimit now;
+    malloc_trim(0);
+    if (getrlimit(RLIMIT_DATA, &now) == 0)
+        limit_softly(RLIMIT_DATA, now.rlim_cur + mallinfo2().fordblks, now.rlim_max);
 }
 
 pid_t fork_dependent(void)

@@ -13,6 +13,12 @@ int jail_sandbox(uint64_t file_bytes, struct outcome *outcome);
 /* For a runner: no privilege at all, and `memory_bytes` that it can write to. */
 int jail_runner(uint64_t memory_bytes, struct outcome *outcome);
 
+/*
+ * Compiling leaves holes in the heap, which RLIMIT_DATA goes on counting. This gives their pages
+ * back to the host, and as much room back to the runner, up to `memory_bytes` in all.
+ */
+void jail_refund_free_heap(void);
+
 /* As fork(), but the kernel kills the child when the parent dies. */
 pid_t fork_dependent(void);
 

@@ -16,7 +16,8 @@
 #include "tree.h"
 #include "wasi.h"
 
-#define LINE_SIZE 400
+#define LINE_SIZE          400
+#define THREAD_STACK_BYTES "524288"
 
 /* --- Wasmtime's words, which run to many lines: a heading, perhaps a backtrace, and causes --- */
 
@@ -114,6 +115,7 @@ static struct wasm_module *compile(const char *path)
     if (error)
         refuse_for(path, error);
     free(bytes.data);
+    jail_refund_free_heap();
     return module;
 }
 
@@ -180,10 +182,11 @@ void runner_become(const struct command *command, uint64_t memory_bytes, const i
     if (make_path(wanted, 0755) < 0 || chdir(wanted) < 0 || !getcwd(directory, sizeof(directory)))
         end_command(NEVER_STARTED, CANNOT_PREPARE, "%.600s: %m", wanted);
 
-    /* Or there would be a thread and a heap for each of the host's CPUs, out of the limit. */
+    /* Or the limit would pay for a heap and a large stack for each of the host's CPUs. */
     mallopt(M_ARENA_MAX, 1);
     clearenv();
     setenv("TOKIO_WORKER_THREADS", "1", 1);
+    setenv("RUST_MIN_STACK", THREAD_STACK_BYTES, 1);
 
     struct outcome outcome;
     if (jail_runner(memory_bytes, &outcome) || filter_install(&outcome))

@@ -59,9 +59,7 @@ static void give_directory(struct wasi_config *config, const char *path, const c
 {
     if (!wasi_config_preopen_dir(config, path, name, true))
         end_command(NEVER_STARTED, CANNOT_PREPARE,
-                    "%.600s: a module cannot be given this directory; it must be readable, and its "
-                    "name UTF-8",
-                    path);
+                    "%.600s: a module cannot be given this directory; is its name UTF-8?", path);
 }
 
 /*
