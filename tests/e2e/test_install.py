@@ -155,5 +155,7 @@ def test_completion_offers_commands_and_flags(place):
         assert offered(command, "-") == ["--help", *flags]
     assert offered("run", "--cpu") == ["--cpus", "--cpu-time"]
     assert offered("run", "--accel", "e") == ["emulated"]
+    assert offered("create", "--tier", "g") == ["gvisor"]
+    assert offered("mcp", "--risk", "") == ["low", "high"]
     assert offered("image", "p") == ["pull"]
     assert offered("run", "--", "ls", "-") == []

@@ -48,15 +48,15 @@ def test_run_loads_none_of_the_servers_libraries():
     assert "curl" not in libraries and "microhttpd" not in libraries
 
 
-def test_a_sandboxs_life(server, box):
+def test_a_sandboxs_life(server, box, isolation):
     done = mayfly("create", "default", "--name", "life", "--ttl", "90m", "-p", "0:80")
     id = done.stdout.decode().strip()
     (facts,) = (each for each in json.loads(said("ls", "--json")) if each["id"] == id)
     port = facts["ports"][0]["host_port"]
     assert f"host's port {port}" in done.stderr.decode()
     row = said("ls", "-a").splitlines()[-1].split()
-    assert row[:4] + row[5:] == [id, "default", "1", "512M", f"{port}->80", "life"]
-    assert row[4].startswith("1:")
+    assert row[:5] + row[6:] == [id, "default", isolation, "1", "512M", f"{port}->80", "life"]
+    assert row[5].startswith("1:")
 
     said(*EXEC, id[:8], "sh", "-c", "echo kept >/note")
     forks = said("fork", "life", "--count", "2").split()

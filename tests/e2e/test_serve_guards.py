@@ -13,11 +13,12 @@ from pathlib import Path
 import pytest
 from harness import MAYFLY, MIB, PATIENCE, environment_with, mayfly, refusal, wait_until
 from server import Server
+from tiers import TIER
 
 TOKEN = "0123456789abcdef-token"
 CEILINGS = "--max-cpus 2 --max-memory 1G --max-disk 0 --max-ports 1 --max-pids 100 --max-output 1k"
 CEILINGS += " --max-timeout 1h --max-cpu-time 1h --max-ttl 2h --pool 0"
-CEILINGS += " --allow *.example.test:443 --allow 127.0.0.0/8:1000-2000 --tier microvm"
+CEILINGS += f" --allow *.example.test:443 --allow 127.0.0.0/8:1000-2000 --tier {TIER}"
 
 
 @pytest.fixture(scope="module")
@@ -59,16 +60,18 @@ def test_it_will_not_start_without_kvm_unless_asked(tmp_path, flags):
             tmp_path / "s",
             *flags,
         ],
-        env=environment_with({"MAYFLY_ACCEL": None}),
+        env=environment_with({"MAYFLY_ACCEL": None, "MAYFLY_TIER": None}),
         capture_output=True,
         timeout=PATIENCE,
     )
+    assert "The gvisor tier" in refusal(done)
     assert "--accel emulated" in refusal(done) and not (tmp_path / "s").exists()
 
 
 def test_emulation_comes_with_a_warning():
-    with Server("--accel", "emulated", "--pool", "0", env={"MAYFLY_ACCEL": None}) as server:
-        assert "no security boundary" in server.said()
+    unset = {"MAYFLY_ACCEL": None, "MAYFLY_TIER": None}
+    with Server("--accel", "emulated", "--pool", "0", env=unset) as server:
+        assert "no security boundary; `--tier gvisor`" in server.said()
 
 
 def test_it_takes_nothing_that_is_not_its_own(server, tmp_path):

@@ -12,6 +12,7 @@ import threading
 import pytest
 from harness import MIB, PATIENCE, ROOT, result, wait_until
 from server import API, Box, Server, exact, operation_of
+from tiers import TIER
 
 EVERY_BYTE = bytes(range(256))
 BUFFER = 64 << 10
@@ -87,7 +88,7 @@ def test_health_and_info(server, isolation):
     assert server.do("GET", "/healthz") == {"status": "ok"}
     info = server.do("GET", "/v1/info")
     assert (info["isolation"], info["exec_buffer_bytes"]) == (isolation, BUFFER)
-    assert info["ceilings"]["tiers"] == ["microvm"]
+    assert info["ceilings"]["tiers"] == [TIER]
 
 
 # --- Jobs ---
@@ -95,7 +96,7 @@ def test_health_and_info(server, isolation):
 
 def test_run_gives_what_mayfly_run_gives(server):
     command = ["sh", "-c", r"printf 'a\377\0'; echo oops >&2; exit 3"]
-    ours, theirs = server.run(*command, tier="microvm"), result("--", *command)
+    ours, theirs = server.run(*command, tier=TIER), result("--", *command)
     assert exact(ours, "stdout") == b"a\xff\0"
     for measured in "wall_ms", "cpu_ms", "peak_memory_bytes":
         del ours[measured], theirs[measured]

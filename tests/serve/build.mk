@@ -4,7 +4,7 @@ FLAGS_tests/serve := -iquote . -Ivmm/rules -Ivmm/proto -Ivmm/include -Ivirtio -I
 	-Itests/unit -Itests/fuzz
 SERVE_SUBJECTS := $(RULES_SOURCES) tests/serve/no_host.c \
 	$(addprefix tools/serve/,backlog.c config.c document.c fields.c match.c orders.c problem.c \
-		reach.c util.c)
+		reach.c tiers.c util.c)
 SERVE_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/serve/test_*.c))
 
 # For tests/e2e/server.py and under_systemd.sh.

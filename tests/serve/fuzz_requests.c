@@ -31,14 +31,33 @@ static void try_path(void)
 static void write_body(FILE *out)
 {
     static const char *const values[] = {
-        "1",        "0",          "2.5",      "true",         "null",           "\"512M\"",
-        "\"2h\"",   "\"python\"", "\"YQ==\"", "\"a\\u0000\"", "[\"A=b\"]",      "{\"nofile\":9}",
-        "[[[[[[[[", "1e300",      "\"../x\"", "[\"a.test\"]", "[\"10.0.0.1\"]", "\"microvm\"",
+        "1",
+        "0",
+        "2.5",
+        "true",
+        "null",
+        "\"512M\"",
+        "\"2h\"",
+        "\"python\"",
+        "\"YQ==\"",
+        "\"a\\u0000\"",
+        "[\"A=b\"]",
+        "{\"nofile\":9}",
+        "[[[[[[[[",
+        "1e300",
+        "\"../x\"",
+        "[\"a.test\"]",
+        "[\"10.0.0.1\"]",
+        "\"microvm\"",
+        "\"gvisor\"",
+        "\"container\"",
+        "\"low\"",
+        "\"high\"",
     };
     fputs("{\"cmd\":[\"true\"]", out);
     for (unsigned left = take_below(6); left > 0; left--) {
         const struct field *field = TAKE_ONE_OF(tables);
-        for (unsigned skipped = take_below(8); skipped > 0 && field[1].name; skipped--)
+        for (unsigned skipped = take_below(9); skipped > 0 && field[1].name; skipped--)
             field++;
         fprintf(out, ",\"%s%s\":", field->name, take_rarely() ? "_base64" : "");
         if (take_rarely())
@@ -56,6 +75,8 @@ static void check_granted(const struct sandbox_order *sandbox, const struct comm
     const struct mayfly_command *command = &order->command;
     assert(options->cpus <= most->cpus && options->memory_bytes <= most->memory_bytes &&
            options->disk_bytes <= most->disk_bytes);
+    assert(options->tier == MAYFLY_TIER_MICROVM ||
+           (options->tier == MAYFLY_TIER_GVISOR && options->risk != MAYFLY_RISK_HIGH));
     assert(!strchr(options->image ? options->image : options->snapshot, '/'));
     assert(sandbox->ttl_ms > 0 && sandbox->ttl_ms <= most->ttl_ms);
     assert(command->timeout_ms > 0 && command->timeout_ms <= most->timeout_ms);
@@ -97,7 +118,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rule_parse("*.test", &allowed[0]);
     rule_parse("10.0.0.0/8", &allowed[1]);
     config.ceilings.network = (struct policy){allowed, COUNT(allowed)};
-    config.ceilings.tiers = 1u << TIER_MICROVM;
+    config.accel = MAYFLY_ACCEL_KVM;
+    config.ceilings.offer = (struct offer){{MAYFLY_TIER_GVISOR, MAYFLY_TIER_MICROVM}, 2};
     config.ceilings.timeout_ms = 10000;
     config.ceilings.pids = 100;
 

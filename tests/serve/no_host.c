@@ -1,4 +1,4 @@
-/* Stands in for the one call by which config.c looks at the host, which these tests never reach. */
+/* Stands in for the one call by which tiers.c looks at the host, which these tests never reach. */
 #include <stdlib.h>
 
 #include "mayfly.h"

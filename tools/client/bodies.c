@@ -34,6 +34,8 @@ json_t *sandbox_body(const struct sandbox_settings *settings)
     json_t *body = json_pack("{s:o, s:b}", "allow", allow, "cold", options->cold);
     set_text(body, "image", options->image);
     set_text(body, "snapshot", options->snapshot);
+    set_text(body, "tier", tier_name(options->tier));
+    set_text(body, "risk", risk_name(options->risk));
     set_unless(body, "cpus", options->cpus, 0);
     set_unless(body, "memory", options->memory_bytes, 0);
     set_unless(body, "disk", options->disk_bytes, 0);

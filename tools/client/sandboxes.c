@@ -1,5 +1,6 @@
 /* `mayfly create`, `fork`, `snapshot`, `ls` and `rm`. Only what a script would want goes to stdout.
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "api.h"
@@ -34,6 +35,16 @@ static int parse(char **argv, const char *usage, const struct flag *flags, struc
 
 /* --- create --- */
 
+/* As in the library, the environment has a say only where the flags have none. */
+static int choose_tier(struct mayfly_options *options)
+{
+    const char *named = getenv("MAYFLY_TIER");
+    if (options->tier || options->risk || !named || !*named)
+        return 0;
+    const char *expected = parse_tier(named, &options->tier);
+    return expected ? say("MAYFLY_TIER must be %s, not \"%.100s\"", expected, named) : 0;
+}
+
 static int check_creation(struct sandbox_settings *settings)
 {
     if (settings->options.accel != MAYFLY_ACCEL_DEFAULT)
@@ -48,7 +59,7 @@ static int check_creation(struct sandbox_settings *settings)
         if (*wanted.host_address && strcmp(wanted.host_address, "127.0.0.1") != 0)
             return say("-p %s: a server publishes only on 127.0.0.1", settings->published.items[i]);
     }
-    return 0;
+    return choose_tier(&settings->options);
 }
 
 static int publish(const char *sandbox, const char *text)
@@ -135,7 +146,7 @@ int command_snapshot(char **argv)
 
 /* --- ls --- */
 
-#define ROW "%-16s  %-16s  %4s  %7s  %9s  %-16s  %s\n"
+#define ROW "%-16s  %-16s  %-9s  %4s  %7s  %9s  %-16s  %s\n"
 
 static long long number_of(const json_t *object, const char *key)
 {
@@ -158,9 +169,9 @@ static void print_row(const json_t *sandbox)
         snprintf(ports + used, sizeof(ports) - used, "%s%lld->%lld", i ? "," : "",
                  number_of(port, "host_port"), number_of(port, "guest_port"));
     }
-    printf(ROW, text_of(sandbox, "id"),
-           text_of(sandbox, *text_of(sandbox, "image") ? "image" : "snapshot"), cpus, memory, left,
-           ports, text_of(sandbox, "name"));
+    const char *from = text_of(sandbox, *text_of(sandbox, "image") ? "image" : "snapshot");
+    printf(ROW, text_of(sandbox, "id"), *from ? from : "-", text_of(sandbox, "isolation"), cpus,
+           memory, left, ports, text_of(sandbox, "name"));
 }
 
 int command_ls(char **argv)
@@ -185,7 +196,7 @@ int command_ls(char **argv)
     }
     bool bare = choices.quiet || choices.snapshots;
     if (!bare)
-        printf(ROW, "ID", "FROM", "CPUS", "MEMORY", "EXPIRES", "PORTS", "NAME");
+        printf(ROW, "ID", "FROM", "ISOLATION", "CPUS", "MEMORY", "EXPIRES", "PORTS", "NAME");
     for (size_t i = 0; i < json_array_size(list); i++) {
         if (bare)
             puts(text_of(json_array_get(list, i), choices.snapshots ? "name" : "id"));

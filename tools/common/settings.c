@@ -25,12 +25,12 @@ const char *take_accel(const char *value, void *field)
     return parse_accel(value, field);
 }
 
-static const char *take_tier(const char *value, void *field)
+const char *take_tier(const char *value, void *field)
 {
     return parse_tier(value, field);
 }
 
-static const char *take_risk(const char *value, void *field)
+const char *take_risk(const char *value, void *field)
 {
     return parse_risk(value, field);
 }
@@ -91,7 +91,7 @@ const struct flag sandbox_flags[] = {
     {0,   "disk",     "SIZE", take_size,   SANDBOX(options.disk_bytes),   "Keep written files on a scratch disk"},
     {0,   "allow",    "RULE", take_strings, SANDBOX(allowed),             "Allow TCP to a NAME, *.SUFFIX, ADDRESS, CIDR or public, [:PORTS]"},
     {'p', "publish",  "HOST:GUEST", take_publication, SANDBOX(published), "Carry a port of the host's loopback to one of the guest's"},
-    {0,   "tier",     "KIND", take_tier,   SANDBOX(options.tier),         "microvm, gvisor, container or wasm ($MAYFLY_TIER, or microvm)"},
+    {0,   "tier",     "KIND", take_tier,   SANDBOX(options.tier),         "microvm, gvisor, container or wasm ($MAYFLY_TIER, a server's default, or microvm)"},
     {0,   "risk",     "LEVEL", take_risk,  SANDBOX(options.risk),         "low or high: use the cheapest tier that is strong enough"},
     {0,   "cold",     NULL,   take_switch, SANDBOX(options.cold),         "Boot, instead of cloning a template"},
     {0,   "accel",    "KIND", take_accel,  SANDBOX(options.accel),        "auto, kvm or emulated ($MAYFLY_ACCEL, or auto)"},

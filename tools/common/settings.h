@@ -37,6 +37,9 @@ struct command_settings {
 /* Their fields are, in order: uint64_t, uint32_t twice, struct ulimits and enum mayfly_accel. */
 flag_fn take_memory, take_positive, take_pids, take_ulimit, take_accel;
 
+/* Their fields are an enum mayfly_tier and an enum mayfly_risk. */
+flag_fn take_tier, take_risk;
+
 extern const struct flag sandbox_flags[], command_flags[];
 
 /* Fills in the rest of `settings->command`, once the flags are in. */

@@ -232,3 +232,18 @@ const char *parse_risk(const char *text, enum mayfly_risk *risk)
     *risk = spells(whole(text), " low ") ? MAYFLY_RISK_LOW : MAYFLY_RISK_HIGH;
     return spells(whole(text), " low high ") ? NULL : "low or high";
 }
+
+const char *tier_name(enum mayfly_tier tier)
+{
+    static const char *const names[] = {[MAYFLY_TIER_MICROVM] = "microvm",
+                                        [MAYFLY_TIER_GVISOR] = "gvisor",
+                                        [MAYFLY_TIER_CONTAINER] = "container",
+                                        [MAYFLY_TIER_WASM] = "wasm"};
+    return names[tier];
+}
+
+const char *risk_name(enum mayfly_risk risk)
+{
+    static const char *const names[] = {[MAYFLY_RISK_LOW] = "low", [MAYFLY_RISK_HIGH] = "high"};
+    return names[risk];
+}

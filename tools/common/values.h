@@ -33,4 +33,8 @@ const char *parse_accel(const char *text, enum mayfly_accel *accel);
 const char *parse_tier(const char *text, enum mayfly_tier *tier);
 const char *parse_risk(const char *text, enum mayfly_risk *risk);
 
+/* The usual spellings, or NULL for MAYFLY_TIER_DEFAULT and MAYFLY_RISK_UNSTATED. */
+const char *tier_name(enum mayfly_tier tier);
+const char *risk_name(enum mayfly_risk risk);
+
 #endif

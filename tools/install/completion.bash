@@ -9,6 +9,10 @@ _mayfly() {
         words="--help --version $("$program" --help 2>/dev/null | sed -n 's/^  \([a-z-]*\) .*/\1/p')"
     elif [[ $previous == --accel ]]; then
         words="auto kvm emulated"
+    elif [[ $previous == --tier ]]; then
+        words="microvm gvisor container wasm"
+    elif [[ $previous == --risk ]]; then
+        words="low high"
     elif [[ $current == -* ]]; then
         words="--help $("$program" "${COMP_WORDS[1]}" --help 2>/dev/null |
             sed -En 's/^ +(-., )?(--[a-z-]+).*/\2/p')"

@@ -29,6 +29,11 @@ mayfly \\- run untrusted code in a Linux microVM
 .RI [ OPTIONS ]
 .SH DESCRIPTION
 Each sandbox is a copy-on-write clone of a booted guest.
+.B \\-\\-tier
+chooses another boundary instead: gVisor, which needs no KVM, a container, which shares the host's
+kernel, or WebAssembly.
+.B \\-\\-risk
+chooses the cheapest that is strong enough. No tier is ever replaced by a weaker one.
 .B mayfly doctor
 says what this host can do.
 .SH COMMANDS
@@ -45,6 +50,11 @@ That of the command in the sandbox, or 128+N if signal N ended it (137 when out 
 124 is a timeout, 125 a failure of mayfly's own, 126 a command that is not executable,
 and 127 one that was not found.
 .SH ENVIRONMENT
+.TP
+.B MAYFLY_TIER
+The default for
+.BR \-\-tier ,
+unless a risk is given.
 .TP
 .B MAYFLY_ACCEL
 The default for

@@ -70,7 +70,8 @@ def is_running(pid: int) -> bool:
 class Server:
     def __init__(self, home: Path, sandboxes: int, *more_flags: str) -> None:
         self.socket, self.log = home / "socket", home / "log"
-        flags = ["--accel", "kvm", "--max-sandboxes", str(sandboxes), "--pool", str(POOL)]
+        flags = ["--tier", "microvm", "--accel", "kvm"]
+        flags += ["--max-sandboxes", str(sandboxes), "--pool", str(POOL)]
         flags += ["--ttl", "24h", "--queue", "1024", "--queue-timeout", str(PATIENCE)]
         with self.log.open("wb") as log:
             command = [str(MAYFLY), "serve", "--socket", str(self.socket), *flags, *more_flags]

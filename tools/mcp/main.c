@@ -50,7 +50,7 @@ static int read_flags(char **argv, struct limits *limits)
     *limits = (struct limits){SANDBOX_DEFAULTS, COMMAND_DEFAULTS, 16 << 10, 8};
     struct flag for_sandbox[MOST_FLAGS] = {0}, for_command[MOST_FLAGS] = {0};
     struct flag_group groups[] = {
-        {borrow(for_sandbox, sandbox_flags, " image snapshot cpus memory disk allow "),
+        {borrow(for_sandbox, sandbox_flags, " image snapshot cpus memory disk allow tier risk "),
          &limits->sandbox},
         {borrow(for_command, command_flags, " cpu-time pids ulimit env workdir "),
          &limits->command},

@@ -114,8 +114,7 @@ json_t *tools_instructions(const struct limits *limits)
     char *data;
     size_t size;
     FILE *out = must(open_memstream(&data, &size));
-    fputs("These tools act in a disposable Linux virtual machine, which has none of the user's "
-          "files.",
+    fputs("These tools act in a disposable Linux sandbox, which has none of the user's files.",
           out);
     if (limits->command.command.timeout_ms)
         fprintf(out, " A command is stopped after %g seconds.",

@@ -6,6 +6,7 @@
 
 struct waiter {
     unsigned count;
+    int64_t bytes;
     bool admitted;
     pthread_cond_t woken;
     TAILQ_ENTRY(waiter) link;
@@ -26,22 +27,28 @@ static unsigned spare(void)
     return closed || memory_is_full() ? 0 : config.max_sandboxes - now.sandboxes;
 }
 
+static void admit(unsigned count, int64_t bytes)
+{
+    now.sandboxes += count;
+    now.memory_bytes += bytes;
+}
+
 static void admit_waiters(void)
 {
     for (struct waiter *each = TAILQ_FIRST(&queue); each && spare();
          each = TAILQ_NEXT(each, link)) {
         if (each->admitted || each->count > spare())
             continue;
-        now.sandboxes += each->count;
+        admit(each->count, each->bytes);
         now.waiting--;
         each->admitted = true;
         pthread_cond_signal(&each->woken);
     }
 }
 
-static bool wait_in_queue(unsigned count, const struct client *client)
+static bool wait_in_queue(unsigned count, int64_t bytes, const struct client *client)
 {
-    struct waiter waiter = {.count = count, .woken = PTHREAD_COND_INITIALIZER};
+    struct waiter waiter = {.count = count, .bytes = bytes, .woken = PTHREAD_COND_INITIALIZER};
     int64_t deadline = now_ms() + (int64_t)config.queue_timeout_ms;
     TAILQ_INSERT_TAIL(&queue, &waiter, link);
     now.waiting++;
@@ -52,14 +59,15 @@ static bool wait_in_queue(unsigned count, const struct client *client)
     return waiter.admitted;
 }
 
-bool admission_enter(unsigned count, const struct client *client, struct problem *problem)
+bool admission_enter(unsigned count, int64_t bytes, const struct client *client,
+                     struct problem *problem)
 {
     pthread_mutex_lock(&lock);
     bool admitted = count <= spare(), queued = !admitted && now.waiting < config.queue;
     if (admitted)
-        now.sandboxes += count;
+        admit(count, bytes);
     else if (queued)
-        admitted = wait_in_queue(count, client);
+        admitted = wait_in_queue(count, bytes, client);
     if (!admitted && admission_is_open(problem))
         refuse(problem, BUSY, NULL, "the server is at its cap on %s, and %s; try again",
                memory_is_full() ? "memory in use" : "sandboxes",

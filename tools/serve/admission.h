@@ -5,8 +5,12 @@
 #include "clients.h"
 #include "problem.h"
 
-/* Takes `count` places, all or none. Each is given back once. */
-bool admission_enter(unsigned count, const struct client *client, struct problem *problem);
+/*
+ * Takes `count` places, all or none, and in the same step charges `bytes`, so that those who come
+ * at once cannot all take the last room. Each is given back once.
+ */
+bool admission_enter(unsigned count, int64_t bytes, const struct client *client,
+                     struct problem *problem);
 void admission_leave(unsigned count);
 
 /* Adds to the memory that is in use, or with a negative number takes from it. */

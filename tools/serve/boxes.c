@@ -9,6 +9,7 @@
 #include "metrics.h"
 #include "pool.h"
 #include "result_json.h"
+#include "values.h"
 
 #define EXAMINED_AT_ONCE 64
 #define REMEMBERED       1024
@@ -148,14 +149,15 @@ static bool name_is_free(const char *name, struct problem *problem)
 }
 
 /* Takes ownership of the sandbox, its place and its facts, even if it fails. */
-static struct box *enrol(mayfly_sandbox *sandbox, json_t *facts, uint64_t ttl_ms, bool listed,
-                         struct problem *problem)
+static struct box *enrol(mayfly_sandbox *sandbox, enum mayfly_tier tier, json_t *facts,
+                         uint64_t ttl_ms, bool listed, struct problem *problem)
 {
     struct mayfly_footprint footprint = measure(sandbox);
     char created[TIMESTAMP_SIZE];
     timestamp(created);
     struct box *box = must(malloc(sizeof(*box)));
     *box = (struct box){.sandbox = sandbox,
+                        .tier = tier,
                         .publishing = PTHREAD_MUTEX_INITIALIZER,
                         .listed = listed,
                         .facts = facts,
@@ -215,16 +217,15 @@ static json_t *facts_of(const struct sandbox_order *order)
     json_t *allow = json_array();
     for (size_t i = 0; i < order->allow.count; i++)
         json_array_append_new(allow, json_text(order->allow.items[i]));
-    return json_pack("{s:n, s:s?, s:s?, s:s?, s:n, s:s, s:o}", "id", "name", order->name, "image",
-                     order->options.image, "snapshot", order->options.snapshot, "parent", "tier",
-                     tier_names[order->tier], "allow", allow);
+    return json_pack("{s:n, s:s?, s:s?, s:s?, s:n, s:s, s:s?, s:o}", "id", "name", order->name,
+                     "image", order->options.image, "snapshot", order->options.snapshot, "parent",
+                     "tier", tier_name(order->options.tier), "risk", risk_name(order->options.risk),
+                     "allow", allow);
 }
 
-struct box *box_create(const struct sandbox_order *order, bool listed, const struct client *client,
-                       struct problem *problem)
+/* Has a place, and gives it back if it fails. */
+static struct box *start(const struct sandbox_order *order, bool listed, struct problem *problem)
 {
-    if (!can_start(order, problem) || !admission_enter(1, client, problem))
-        return NULL;
     mayfly_sandbox *sandbox = pool_take(&order->options);
     enum origin origin = sandbox ? FROM_POOL : ON_DEMAND;
     pool_tend();
@@ -234,15 +235,31 @@ struct box *box_create(const struct sandbox_order *order, bool listed, const str
         admission_leave(1);
         return NULL;
     }
-    metrics_count_start(origin);
+    metrics_count_start(origin, order->options.tier);
     pool_stock(&order->options);
-    return enrol(sandbox, facts_of(order), order->ttl_ms, listed, problem);
+    return enrol(sandbox, order->options.tier, facts_of(order), order->ttl_ms, listed, problem);
+}
+
+/* A microVM counts for what it has written. Any other counts whole, even while it starts. */
+struct box *box_create(const struct sandbox_order *order, bool listed, const struct client *client,
+                       struct problem *problem)
+{
+    const struct mayfly_options *options = &order->options;
+    int64_t reserved = options->tier == MAYFLY_TIER_MICROVM ? 0 : (int64_t)options->memory_bytes;
+    if (!can_start(order, problem) || !admission_enter(1, reserved, client, problem))
+        return NULL;
+    struct box *box = start(order, listed, problem);
+    admission_charge(-reserved);
+    return box;
 }
 
 bool box_fork(struct box *parent, uint64_t ttl_ms, unsigned count, struct box *forks[],
               const struct client *client, struct problem *problem)
 {
-    if (!admission_enter(count, client, problem))
+    if (parent->tier != MAYFLY_TIER_MICROVM)
+        return refuse(problem, UNSUPPORTED, NULL, "the %s tier cannot fork; only a microVM can",
+                      tier_name(parent->tier));
+    if (!admission_enter(count, 0, client, problem))
         return false;
     pool_tend();
     mayfly_sandbox **sandboxes = must(calloc(count, sizeof(mayfly_sandbox *)));
@@ -259,8 +276,8 @@ bool box_fork(struct box *parent, uint64_t ttl_ms, unsigned count, struct box *f
         json_t *facts = json_deep_copy(parent->facts);
         pthread_mutex_unlock(&lock);
         json_object_update_new(facts, json_pack("{s:n, s:s}", "name", "parent", parent->id));
-        forks[i] = enrol(sandboxes[i], facts, ttl_ms, true, problem);
-        metrics_count_start(BY_FORK);
+        forks[i] = enrol(sandboxes[i], parent->tier, facts, ttl_ms, true, problem);
+        metrics_count_start(BY_FORK, parent->tier);
     }
     free(sandboxes);
     return !error;

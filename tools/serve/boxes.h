@@ -18,6 +18,7 @@ enum ending {
 struct box {
     char id[ID_SIZE];
     mayfly_sandbox *sandbox; /* valid while the box is held, even after its end */
+    enum mayfly_tier tier;
     _Atomic enum ending ending;
     pthread_mutex_t publishing; /* one port at a time, so that they can be counted */
 

@@ -21,8 +21,6 @@
 #define DESCRIPTORS_PER_SANDBOX 12u
 #define DESCRIPTORS_SPARE       64u
 
-const char *const tier_names[TIER_COUNT] = {[TIER_MICROVM] = "microvm"};
-
 struct config config = {
     .queue = 256,
     .pool = 4,
@@ -41,22 +39,12 @@ struct config config = {
                  .ttl_ms = 24 * HOUR_MS},
 };
 
-const char *take_tier(const char *value, void *field)
+static const char *take_offer(const char *value, void *field)
 {
-    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
-        if (strcasecmp(value, tier_names[tier]) == 0) {
-            *(enum tier *)field = tier;
-            return NULL;
-        }
-    }
-    return "microvm, the one tier that this mayfly has";
-}
-
-static const char *take_tiers(const char *value, void *field)
-{
-    enum tier tier = TIER_MICROVM;
-    const char *expected = take_tier(value, &tier);
-    *(unsigned *)field |= 1u << tier;
+    enum mayfly_tier tier;
+    const char *expected = parse_tier(value, &tier);
+    if (!expected)
+        offer_add(field, tier);
     return expected;
 }
 
@@ -82,7 +70,7 @@ static const struct flag flags[] = {
     {0, "max-memory-in-use", "SIZE",        take_size,       AT(max_memory_in_use),     "Start no sandbox while they use this much (3/4 of the host's)"},
     {0, "queue",             "N",           take_count,      AT(queue),                 "Requests that may wait for room (256)"},
     {0, "queue-timeout",     "DURATION",    take_duration,   AT(queue_timeout_ms),      "How long each may (30s)"},
-    {0, "tier",              "NAME",        take_tiers,      AT(ceilings.tiers),        "A tier that requests may use (microvm)"},
+    {0, "tier",              "KIND",        take_offer,      AT(ceilings.offer),        "One that requests may use; the first is their default ($MAYFLY_TIER, or microvm)"},
     {0, "allow",             "RULE",        take_strings,    AT(ceilings.allow),        "What requests may allow (nothing)"},
     {0, "max-cpus",          "N",           take_positive,       AT(ceilings.cpus),         "For one sandbox (8)"},
     {0, "max-memory",        "SIZE",        take_memory,     AT(ceilings.memory_bytes), "For one sandbox (8G)"},
@@ -109,15 +97,6 @@ static int parse_network(struct ceilings *ceilings)
     return 0;
 }
 
-static void explain_no_kvm(void *context, const struct mayfly_finding *kvm)
-{
-    (void)context;
-    if (!kvm->ok)
-        say("a server needs hardware KVM, and %s. `--accel emulated` does without, but is no "
-            "security boundary",
-            kvm->detail);
-}
-
 /* Nobody reads a service's warnings, so `auto` does not fall back. */
 static int choose_accel(void)
 {
@@ -125,11 +104,26 @@ static int choose_accel(void)
     if (config.accel == MAYFLY_ACCEL_DEFAULT && named && *named &&
         parse_accel(named, &config.accel))
         return say("MAYFLY_ACCEL must be kvm or emulated, not \"%.100s\"", named);
-    if (config.accel == MAYFLY_ACCEL_EMULATED)
-        return 0;
-    config.accel = MAYFLY_ACCEL_KVM;
-    bool needed = config.ceilings.tiers & 1u << TIER_MICROVM;
-    return needed && mayfly_examine("kvm", explain_no_kvm, NULL) ? EXIT_MAYFLY_FAILED : 0;
+    if (config.accel != MAYFLY_ACCEL_EMULATED)
+        config.accel = MAYFLY_ACCEL_KVM;
+    return 0;
+}
+
+static int choose_tiers(struct offer *offer)
+{
+    const char *named = getenv("MAYFLY_TIER");
+    const char *expected =
+        offer->count ? NULL : take_offer(named && *named ? named : "microvm", offer);
+    return expected ? say("MAYFLY_TIER must be %s, not \"%.100s\"", expected, named)
+                    : tiers_examine();
+}
+
+/* The emulated host has a cap of its own, and what its sandboxes use cannot be seen. */
+static uint64_t usual_memory_cap(const struct offer *offer)
+{
+    bool only_emulates = config.accel == MAYFLY_ACCEL_EMULATED && offer->count == 1 &&
+                         offer->tiers[0] == MAYFLY_TIER_MICROVM;
+    return only_emulates ? 0 : (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / 4 * 3;
 }
 
 /* A quarter are for connections, so that neither clients nor sandboxes can starve the other. */
@@ -166,20 +160,10 @@ int config_read(char **argv)
     /* The library rounds these up to whole MiB. */
     config.ceilings.memory_bytes -= config.ceilings.memory_bytes % MIB(1);
     config.ceilings.disk_bytes -= config.ceilings.disk_bytes % MIB(1);
-    if (!config.ceilings.tiers)
-        config.ceilings.tiers = 1u << TIER_MICROVM;
     if ((status = parse_network(&config.ceilings)) || (status = choose_accel()) ||
-        (status = share_descriptors()))
+        (status = share_descriptors()) || (status = choose_tiers(&config.ceilings.offer)))
         return status;
-
-    /* The emulated host has a cap of its own, and what its sandboxes use cannot be seen. */
-    uint64_t host_memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
     if (config.max_memory_in_use == UNSET)
-        config.max_memory_in_use = config.accel == MAYFLY_ACCEL_KVM ? host_memory / 4 * 3 : 0;
+        config.max_memory_in_use = usual_memory_cap(&config.ceilings.offer);
     return GO_ON;
-}
-
-const char *config_isolation(void)
-{
-    return config.accel == MAYFLY_ACCEL_KVM ? "kvm" : "emulated";
 }

@@ -5,16 +5,7 @@
 #include "flags.h"
 #include "mayfly.h"
 #include "policy.h"
-
-enum tier {
-    TIER_MICROVM,
-    TIER_COUNT
-};
-
-extern const char *const tier_names[TIER_COUNT];
-
-/* Its field is an enum tier. */
-flag_fn take_tier;
+#include "tiers.h"
 
 /* What no request can exceed. For the durations, 0 is no ceiling. */
 struct ceilings {
@@ -23,7 +14,7 @@ struct ceilings {
     uint64_t timeout_ms, cpu_time_ms, ttl_ms;
     struct strings allow;
     struct policy network; /* those rules, parsed */
-    unsigned tiers;        /* a bit for each */
+    struct offer offer;
 };
 
 struct config {
@@ -40,7 +31,5 @@ extern struct config config;
 
 /* Returns -1 to go on, or an exit status after printing the help or an error. */
 int config_read(char **argv);
-
-const char *config_isolation(void);
 
 #endif

@@ -41,11 +41,12 @@ static json_t *begin_record(const struct job *job, const struct mayfly_command *
     char started[TIMESTAMP_SIZE];
     timestamp(started);
     json_t *facts = box_describe(job->box);
-    json_t *record =
-        json_pack("{s:s, s:s, s:s, s:s, s:s, s:O, s:O, s:o}", "time", started, "job", job->id,
-                  "kind", job->box->listed ? kinds[command->language] : "run", "client",
-                  client->name, "sandbox", job->box->id, "image", json_object_get(facts, "image"),
-                  "snapshot", json_object_get(facts, "snapshot"), "program", program_of(command));
+    json_t *record = json_pack(
+        "{s:s, s:s, s:s, s:s, s:s, s:O, s:O, s:O, s:O, s:o}", "time", started, "job", job->id,
+        "kind", job->box->listed ? kinds[command->language] : "run", "client", client->name,
+        "sandbox", job->box->id, "image", json_object_get(facts, "image"), "snapshot",
+        json_object_get(facts, "snapshot"), "tier", json_object_get(facts, "tier"), "risk",
+        json_object_get(facts, "risk"), "program", program_of(command));
     json_decref(facts);
     return record;
 }
@@ -68,7 +69,10 @@ bool job_start(struct job *job, struct box *box, const struct command_order *ord
                const struct client *client, struct problem *problem)
 {
     *job = (struct job){.in_session = order->command.code, .started_ms = now_ms()};
-    int error = mayfly_exec_start(box->sandbox, &order->command, &job->exec);
+    struct mayfly_command command = order->command;
+    if (box->tier == MAYFLY_TIER_WASM && order->has_usual_pids)
+        command.pids = 0; /* a module can start nothing, and its tier takes no such limit */
+    int error = mayfly_exec_start(box->sandbox, &command, &job->exec);
     if (error == -E2BIG)
         return refuse(problem, TOO_LARGE, job->in_session ? "code" : "cmd", "%s", mayfly_error());
     if (error)

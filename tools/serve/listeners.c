@@ -162,8 +162,9 @@ int listeners_open(void)
         listeners_unlink();
         return say("cannot start serving HTTP");
     }
-    if (config.accel == MAYFLY_ACCEL_EMULATED)
-        say("warning: emulating the host, which is slow and no security boundary");
+    if (config.accel == MAYFLY_ACCEL_EMULATED && tier_is_ready(MAYFLY_TIER_MICROVM))
+        say("warning: microVMs run on an emulated host, which is slow and no security boundary; "
+            "`--tier gvisor` is one, and needs no KVM");
     if (config.listen)
         announce_tcp(tcp);
     say("listening on %s", place.sun_path);

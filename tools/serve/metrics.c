@@ -8,22 +8,24 @@
 #include "jobs.h"
 #include "pool.h"
 #include "result_json.h"
+#include "values.h"
 
 #define STATUS_COUNT 600
 
 static const int64_t bounds_ms[] = {5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10000, 60000, 600000};
 
-static _Atomic uint64_t responses[STATUS_COUNT], starts[ORIGIN_COUNT], endings[ENDING_COUNT],
-    jobs[MAYFLY_ERROR + 1], durations[LENGTH(bounds_ms) + 1], total_ms;
+static _Atomic uint64_t responses[STATUS_COUNT], starts[ORIGIN_COUNT], tier_starts[TIER_LIMIT],
+    endings[ENDING_COUNT], jobs[MAYFLY_ERROR + 1], durations[LENGTH(bounds_ms) + 1], total_ms;
 
 void metrics_count_response(unsigned status)
 {
     responses[status % STATUS_COUNT]++;
 }
 
-void metrics_count_start(enum origin origin)
+void metrics_count_start(enum origin origin, enum mayfly_tier tier)
 {
     starts[origin]++;
+    tier_starts[tier]++;
 }
 
 void metrics_count_ending(enum ending ending)
@@ -78,6 +80,10 @@ static void put_counters(FILE *out)
     for (int i = 0; i < ORIGIN_COUNT; i++)
         fprintf(out, "mayfly_sandbox_starts_total{source=\"%s\"} %" PRIu64 "\n", origins[i],
                 starts[i]);
+    introduce(out, "tier_starts_total", "counter", "The same, by tier.");
+    for (int i = MAYFLY_TIER_MICROVM; i < TIER_LIMIT; i++)
+        fprintf(out, "mayfly_tier_starts_total{tier=\"%s\"} %" PRIu64 "\n", tier_name(i),
+                tier_starts[i]);
     introduce(out, "sandbox_ends_total", "counter", "By why.");
     for (int i = STILL_LIVE + 1; i < ENDING_COUNT; i++)
         fprintf(out, "mayfly_sandbox_ends_total{reason=\"%s\"} %" PRIu64 "\n", reasons[i],

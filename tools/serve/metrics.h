@@ -12,7 +12,7 @@ enum origin {
 };
 
 void metrics_count_response(unsigned status);
-void metrics_count_start(enum origin origin);
+void metrics_count_start(enum origin origin, enum mayfly_tier tier);
 void metrics_count_ending(enum ending ending);
 void metrics_count_job(enum mayfly_status status, int64_t duration_ms);
 

@@ -373,7 +373,8 @@ components:
       description: |
         400 invalid_request. 401 unauthorized. 403 over_ceiling. 404 no_such_*.
         405 method_not_allowed. 409 conflict or file_error. 410 sandbox_ended, during the request.
-        413 too_large. 429 busy. 500 failed. 503 draining.
+        413 too_large. 422 unsupported, by the tier. 429 busy. 500 failed.
+        501 unavailable, for a tier that the host lacks. 503 draining.
       headers:
         Retry-After: {description: "With 429 and 503, in seconds", schema: {type: integer}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
@@ -400,7 +401,14 @@ components:
         disk: {$ref: "#/components/schemas/Size", description: A scratch disk for written files}
         allow: {$ref: "#/components/schemas/Strings", description: The rules of docs/network.md}
         cold: {type: boolean, description: Boot instead of cloning}
-        tier: {type: string, default: microvm}
+        tier:
+          type: string
+          description: One of those in /v1/info. By default what `risk` chooses, or else the first
+          examples: [microvm, gvisor, container, wasm]
+        risk:
+          type: string
+          description: Chooses the cheapest tier on offer that is strong enough, or checks `tier`
+          examples: [low, high]
     Program:
       type: object
       anyOf: [{required: [cmd]}, {required: [cmd_base64]}]
@@ -463,7 +471,7 @@ components:
         wall_ms: {type: integer}
         cpu_ms: {type: integer}
         peak_memory_bytes: {type: integer}
-        isolation: {type: string, examples: [kvm, emulated]}
+        isolation: {type: string, examples: [kvm, emulated, gvisor, container, wasm]}
         message: {type: [string, "null"], description: "One line on an error, a timeout or an OOM"}
         console: {type: [string, "null"], description: The kernel's last lines if the guest died}
         connections:
@@ -514,15 +522,16 @@ components:
 
     Sandbox:
       type: object
-      required: [id, name, image, snapshot, parent, tier, allow, isolation, cpus, memory_bytes,
-                 disk_bytes, ports, created, expires_in_ms, host_memory_bytes]
+      required: [id, name, image, snapshot, parent, tier, risk, allow, isolation, cpus,
+                 memory_bytes, disk_bytes, ports, created, expires_in_ms, host_memory_bytes]
       properties:
         id: {type: string}
         name: {type: [string, "null"]}
-        image: {type: [string, "null"], description: Null if it came from a snapshot}
+        image: {type: [string, "null"], description: Null for a snapshot or the wasm tier}
         snapshot: {type: [string, "null"]}
         parent: {type: [string, "null"], description: The id of what it was forked from}
         tier: {type: string}
+        risk: {type: [string, "null"], description: As the request stated it}
         allow: {$ref: "#/components/schemas/Strings"}
         isolation: {type: string}
         cpus: {type: integer}
@@ -557,7 +566,7 @@ components:
                  ceilings]
       properties:
         version: {type: string}
-        isolation: {type: string, description: Of the microvm tier}
+        isolation: {type: string, description: Of the default tier}
         max_sandboxes: {type: integer}
         max_memory_in_use_bytes: {type: [integer, "null"]}
         exec_buffer_bytes: {type: integer}
@@ -567,7 +576,7 @@ components:
           required: [tiers, allow, cpus, memory_bytes, disk_bytes, ports, max_output_bytes, pids,
                      timeout_ms, cpu_time_ms, ttl_ms]
           properties:
-            tiers: {$ref: "#/components/schemas/Strings"}
+            tiers: {$ref: "#/components/schemas/Strings", description: The first is the default}
             allow: {$ref: "#/components/schemas/Strings"}
             cpus: {type: integer}
             memory_bytes: {type: integer}
@@ -589,8 +598,8 @@ components:
             code:
               enum: [invalid_request, unauthorized, over_ceiling, no_such_route, no_such_sandbox,
                      no_such_exec, no_such_image, no_such_snapshot, no_such_file,
-                     method_not_allowed, conflict, file_error, sandbox_ended, too_large, busy,
-                     failed, draining]
+                     method_not_allowed, conflict, file_error, sandbox_ended, too_large,
+                     unsupported, busy, failed, unavailable, draining]
             message: {type: string, description: One line for a person}
             field: {type: [string, "null"], description: "The one at fault, or `body`"}
             errno: {type: [string, "null"], description: The guest's for a file, examples: [EISDIR]}

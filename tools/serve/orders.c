@@ -24,7 +24,8 @@ const struct field machine_fields[] = {
     {"disk",       SCALAR, SANDBOX(options.disk_bytes),   take_size},
     {"allow",      LIST,   SANDBOX(allow),                NULL},
     {"cold",       SCALAR, SANDBOX(options.cold),         take_switch},
-    {"tier",       SCALAR, SANDBOX(tier),                 take_tier},
+    {"tier",       SCALAR, SANDBOX(options.tier),         take_tier},
+    {"risk",       SCALAR, SANDBOX(options.risk),         take_risk},
     {0},
 };
 const struct field name_fields[] = {{"name", TEXT, SANDBOX(name), NULL}, {0}};
@@ -161,7 +162,7 @@ static bool settle_shape(struct mayfly_options *options, struct problem *problem
                               "a snapshot has its own image, cpus, memory and disk, and cannot "
                               "start cold");
     }
-    if (!options->image)
+    if (!options->image && options->tier != MAYFLY_TIER_WASM)
         options->image = "default";
     if (!options->cpus)
         options->cpus = 1;
@@ -177,12 +178,8 @@ static bool settle_shape(struct mayfly_options *options, struct problem *problem
 bool sandbox_order_settle(struct sandbox_order *order, struct scratch **scratch,
                           struct problem *problem)
 {
-    order->options.accel = config.accel;
     order->options.allow = order->allow.items;
-    if (!(config.ceilings.tiers & 1u << order->tier))
-        return refuse(problem, OVER_CEILING, "tier", "this server does not offer the tier %s",
-                      tier_names[order->tier]);
-    return name_is_sound(order->name, "name", problem) &&
+    return tier_settle(&order->options, problem) && name_is_sound(order->name, "name", problem) &&
            name_is_sound(order->options.image, "image", problem) &&
            name_is_sound(order->options.snapshot, "snapshot", problem) &&
            settle_shape(&order->options, problem) &&
@@ -208,7 +205,8 @@ static bool settle_limits(struct command_order *order, struct problem *problem)
     struct mayfly_command *command = &order->command;
     bool held = !order->stream && !order->detach;
     bool interactive = command->terminal && command->open_stdin;
-    if (!command->pids)
+    order->has_usual_pids = !command->pids;
+    if (order->has_usual_pids)
         command->pids = least(DEFAULT_PIDS, ceilings->pids);
     return under(command->pids, ceilings->pids, "pids", "", problem) &&
            settle_limit(&command->timeout_ms, interactive ? 0 : DEFAULT_TIMEOUT_MS,

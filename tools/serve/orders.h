@@ -9,7 +9,6 @@
 struct sandbox_order {
     struct mayfly_options options;
     struct strings allow;
-    enum tier tier;
     const char *name;
     uint64_t ttl_ms; /* 0 is for ever */
 };
@@ -21,6 +20,7 @@ struct command_order {
     struct bytes input;
     const char *language;
     bool stream, detach;
+    bool has_usual_pids; /* the request named no limit */
 };
 
 #define SANDBOX_ORDER                                                                              \

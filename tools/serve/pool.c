@@ -49,10 +49,10 @@ static struct edition edition_of(const char *image)
     return (struct edition){status.st_ino, status.st_mtim};
 }
 
-/* A snapshot's processes would run on while it waited. */
+/* A snapshot's processes would run on while it waited, and the wasm tier has nothing to boot. */
 static bool can_be_pooled(const struct mayfly_options *options)
 {
-    return config.pool > 0 && !options->snapshot && !options->cold;
+    return config.pool > 0 && options->image && !options->cold;
 }
 
 static size_t rule_count(const char *const *rules)
@@ -67,8 +67,9 @@ static bool is_alike(const struct mayfly_options *one, const struct mayfly_optio
 {
     size_t rules = rule_count(one->allow);
     bool alike = one->image && strcasecmp(one->image, other->image) == 0 &&
-                 one->cpus == other->cpus && one->memory_bytes == other->memory_bytes &&
-                 one->disk_bytes == other->disk_bytes && rules == rule_count(other->allow);
+                 one->tier == other->tier && one->cpus == other->cpus &&
+                 one->memory_bytes == other->memory_bytes && one->disk_bytes == other->disk_bytes &&
+                 rules == rule_count(other->allow);
     for (size_t i = 0; alike && i < rules; i++)
         alike = strcmp(one->allow[i], other->allow[i]) == 0;
     return alike;
@@ -123,6 +124,7 @@ static void relabel(struct shelf *shelf, const struct mayfly_options *options)
     for (size_t i = 0; i < count; i++)
         rules[i] = scratch_copy(&shelf->strings, options->allow[i], strlen(options->allow[i]));
     shelf->options = *options;
+    shelf->options.risk = MAYFLY_RISK_UNSTATED; /* the tier says all that a shelf needs */
     shelf->options.allow = rules;
     shelf->options.image = scratch_copy(&shelf->strings, options->image, strlen(options->image));
 }

@@ -25,8 +25,10 @@ static const struct {
     [FILE_ERROR] = {409, "file_error"},
     [SANDBOX_ENDED] = {410, "sandbox_ended"},
     [TOO_LARGE] = {413, "too_large"},
+    [UNSUPPORTED] = {422, "unsupported"},
     [BUSY] = {429, "busy"},
     [FAILED] = {500, "failed"},
+    [UNAVAILABLE] = {501, "unavailable"},
     [DRAINING] = {503, "draining"},
 };
 
@@ -47,6 +49,10 @@ bool refuse_for_library(struct problem *problem, int error)
 {
     if (error == -EINVAL)
         return refuse(problem, INVALID_REQUEST, NULL, "%s", mayfly_error());
+    if (error == -ENOTSUP)
+        return refuse(problem, UNSUPPORTED, NULL, "%s", mayfly_error());
+    if (error == -ENODEV)
+        return refuse(problem, UNAVAILABLE, "tier", "%s", mayfly_error());
     bool may_pass = error == -EBUSY || error == -EAGAIN || error == -EMFILE || error == -ENFILE ||
                     error == -ENOMEM;
     return refuse(problem, may_pass ? BUSY : FAILED, NULL, "%s", mayfly_error());

@@ -21,8 +21,10 @@ enum problem_kind {
     FILE_ERROR,
     SANDBOX_ENDED,
     TOO_LARGE,
+    UNSUPPORTED, /* by the sandbox's tier */
     BUSY,
     FAILED,
+    UNAVAILABLE, /* a tier, on this host */
     DRAINING,
 };
 

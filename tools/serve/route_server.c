@@ -3,6 +3,7 @@
 #include "metrics.h"
 #include "result_json.h"
 #include "routes.h"
+#include "values.h"
 
 bool get_health(struct call *call)
 {
@@ -26,10 +27,8 @@ static json_t *describe_ceilings(const struct ceilings *ceilings)
     json_t *allow = json_array(), *tiers = json_array();
     for (size_t i = 0; i < ceilings->allow.count; i++)
         json_array_append_new(allow, json_text(ceilings->allow.items[i]));
-    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
-        if (ceilings->tiers & 1u << tier)
-            json_array_append_new(tiers, json_string(tier_names[tier]));
-    }
+    for (unsigned i = 0; i < ceilings->offer.count; i++)
+        json_array_append_new(tiers, json_string(tier_name(ceilings->offer.tiers[i])));
     /* clang-format off */
     return json_pack("{s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:o, s:o, s:o, s:o}",
                      "tiers",            tiers,
@@ -53,7 +52,7 @@ bool get_info(struct call *call)
     /* clang-format off */
     return answer_json(call, 200, json_pack("{s:s, s:s, s:I, s:o, s:I, s:o}",
                        "version",                 MAYFLY_VERSION,
-                       "isolation",               config_isolation(),
+                       "isolation",               tier_isolation(config.ceilings.offer.tiers[0]),
                        "max_sandboxes",           (json_int_t)config.max_sandboxes,
                        "max_memory_in_use_bytes", number_or_null(config.max_memory_in_use, 0),
                        "exec_buffer_bytes",       (json_int_t)config.exec_buffer_bytes,

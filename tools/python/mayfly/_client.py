@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import io
 import json
 import os
 import re
@@ -19,6 +20,7 @@ Body = Mapping[str, object] | bytes
 EXCEPTIONS: dict[str, type[Exception]] = {
     "invalid_request": ValueError,
     "too_large": ValueError,
+    "unsupported": io.UnsupportedOperation,
     "unauthorized": PermissionError,
     "over_ceiling": PermissionError,
     "no_such_image": FileNotFoundError,

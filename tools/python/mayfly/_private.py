@@ -31,7 +31,9 @@ NETWORKS = (
     "public 127.0.0.0/8 ::1 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 fc00::/7"
 ).split()
 
-NEEDS_KVM = "`--accel emulated`"  # in the server's refusal
+TIERS = ("microvm", "gvisor", "container", "wasm")
+
+NEEDS_KVM = "`--accel emulated`"  # in the server's refusal, or its warning
 LONGEST_DIRECTORY = 80  # that leaves room for a socket's name
 
 
@@ -40,6 +42,7 @@ class _Server:
     process: "subprocess.Popen[bytes]"
     lifeline: int
     socket: str
+    lacks_kvm: bool
 
 
 _lock = threading.Lock()
@@ -59,6 +62,8 @@ def _program() -> str:
 def _launch(*flags: str) -> _Server:
     command = [_program(), "serve", *FLAGS, *flags]
     command += [word for network in NETWORKS for word in ("--allow", network)]
+    tiers = (os.environ.get("MAYFLY_TIER") or TIERS[0], *TIERS)  # the first is the default
+    command += [word for tier in tiers for word in ("--tier", tier)]
     is_short = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_DIRECTORY
     directory = Path(tempfile.mkdtemp(prefix="mayfly-", dir=None if is_short else "/tmp"))
     watched, lifeline = os.pipe()
@@ -71,31 +76,52 @@ def _launch(*flags: str) -> _Server:
                 stderr=log,
                 start_new_session=True,  # a Ctrl-C that the script survives must not end it
             )
-        _await_listening(process, directory / "log")
+        said = _await_listening(process, directory / "log")
     except BaseException:
         os.close(lifeline)
         raise
-    return _Server(process, lifeline, str(directory / "s"))
+    return _Server(process, lifeline, str(directory / "s"), NEEDS_KVM in said)
 
 
-def _await_listening(process: "subprocess.Popen[bytes]", log: Path) -> None:
-    while b"listening on" not in log.read_bytes():
+def _await_listening(process: "subprocess.Popen[bytes]", log: Path) -> str:
+    while "listening on" not in (said := log.read_text(errors="replace")):
         if process.poll() is not None:
             said = log.read_text(errors="replace").strip().removeprefix("mayfly: ")
+            said = said.replace("--tier must", "MAYFLY_TIER must")
             raise OSError(said or f"`mayfly serve` ended with {process.returncode}")
         time.sleep(0.002)
+    return said
+
+
+def _launch_on_hardware() -> _Server | None:
+    """Without KVM a server refuses to start, or starts with only its other tiers."""
+    try:
+        server = _launch()
+    except OSError as error:
+        if NEEDS_KVM in str(error):
+            return None
+        raise
+    if not server.lacks_kvm:
+        return server
+    os.close(server.lifeline)
+    server.process.wait()
+    return None
 
 
 def _start() -> _Server:
-    try:
+    accel = os.environ.get("MAYFLY_ACCEL", "").strip().lower()
+    if accel not in ("auto", "emulated"):
         return _launch()
-    except OSError as error:
-        if NEEDS_KVM not in str(error):
-            raise
-        if os.environ.get("MAYFLY_ACCEL", "").strip().lower() != "auto":
-            raise OSError(str(error).replace(NEEDS_KVM, "Setting MAYFLY_ACCEL=emulated")) from None
-    warnings.warn("mayfly has no KVM, and emulates a host: no security boundary", stacklevel=1)
-    return _launch("--accel", "emulated")
+    if accel == "auto":
+        if server := _launch_on_hardware():
+            return server
+        warnings.warn(
+            "mayfly has no KVM, so its microVMs run on an emulated host: no security boundary. "
+            'tier="gvisor" is one, and needs no KVM',
+            stacklevel=1,
+        )
+    # Emulated sandboxes would count whole, and that host has a cap of its own.
+    return _launch("--accel", "emulated", "--max-memory-in-use", "0")
 
 
 @functools.cache

@@ -33,6 +33,8 @@ LARGEST_INLINE_STDIN = 1 << 20  # more is streamed, as a request's JSON has a li
 
 
 def needs_default_image(fields: Mapping[str, Any]) -> bool:
+    if str(fields.get("tier")).strip().lower() in ("wasm", "webassembly"):
+        return False
     return "snapshot" not in fields and str(fields.get("image", "default")).lower() == "default"
 
 

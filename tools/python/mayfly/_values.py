@@ -24,6 +24,7 @@ class Machine(TypedDict, total=False):
     disk: Size | None
     allow: Sequence[str] | None
     tier: str | None
+    risk: str | None
     name: str | None
     ttl: Duration | None
 
@@ -63,8 +64,15 @@ def _given(options: Mapping[str, Any], known: Mapping[str, object]) -> dict[str,
     return {name: value for name, value in options.items() if value is not None}
 
 
+def with_usual_tier(machine: Machine) -> Machine:
+    """As in the library, the environment has a say only where the caller has said nothing."""
+    if machine.get("tier") is not None or machine.get("risk") is not None:
+        return machine
+    return {**machine, "tier": os.environ.get("MAYFLY_TIER") or None}
+
+
 def machine_fields(machine: Machine) -> dict[str, Any]:
-    fields = _given(machine, Machine.__annotations__)
+    fields = _given(with_usual_tier(machine), Machine.__annotations__)
     if allow := fields.pop("allow", None):
         fields["allow"] = [allow] if isinstance(allow, str) else list(allow)
     return fields

@@ -43,6 +43,7 @@ class MayflyConfig(BaseModel):
     disk: int | str | None = None
     allow: tuple[str, ...] = ()
     tier: str | None = None
+    risk: str | None = None
     ttl: float | str | None = None
     user: str | None = None
     workdir: str | None = None

@@ -14,7 +14,7 @@ from . import _blocking
 from ._drivers import complete
 from ._ray_node import Node, Tunnel
 from ._sandbox import AsyncSandbox, needs_default_image
-from ._values import Duration, Machine, machine_fields
+from ._values import Duration, Machine, machine_fields, with_usual_tier
 
 __all__ = ["Sandbox", "map"]
 
@@ -65,6 +65,7 @@ def map(
 
     The answers are in the items' order. A job that is lost runs again, up to `retries` times.
     """
+    machine = with_usual_tier(machine)  # by our environment, and not a worker's
     machine_fields(machine)
     _require_capacity()
     remote: Any = ray.remote(_job)
