@@ -1,6 +1,7 @@
 /* Keeps a connection's sandboxes by name, and runs commands and file calls in them. */
 #include "actions.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,12 +62,29 @@ static struct box *chosen_box(const struct task *task)
     return box;
 }
 
+static bool is_for_microvm(const struct mayfly_options *options)
+{
+    const char *named = getenv("MAYFLY_TIER");
+    return options->tier ? options->tier == MAYFLY_TIER_MICROVM
+                         : !named || !*named || strcasecmp(named, "microvm") == 0;
+}
+
+static bool start_box(const struct task *task, struct box *box)
+{
+    const struct mayfly_options *options = &task->limits->sandbox.options;
+    int error = mayfly_create(options, &box->sandbox);
+    if (succeeded(task, error))
+        return true;
+    if (error == -ENODEV && !options->risk && is_for_microvm(options))
+        fputs(". `mayfly mcp --tier gvisor` needs no KVM", task->out);
+    return false;
+}
+
 /* A sandbox that has died is not replaced behind the model's back, as its files went with it. */
 static mayfly_sandbox *chosen_sandbox(const struct task *task)
 {
     struct box *box = chosen_box(task);
-    const struct mayfly_options *options = &task->limits->sandbox.options;
-    if (!box || (!box->sandbox && !succeeded(task, mayfly_create(options, &box->sandbox))))
+    if (!box || (!box->sandbox && !start_box(task, box)))
         return NULL;
     if (mayfly_alive(box->sandbox))
         return box->sandbox;

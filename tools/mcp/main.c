@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "calls.h"
+#include "module.h"
 #include "protocol.h"
 #include "rpc.h"
 #include "say.h"
@@ -59,6 +60,8 @@ static int read_flags(char **argv, struct limits *limits)
     int status = flags_parse(&argv, "usage: mayfly mcp [OPTIONS]", groups);
     if (status < 0 && *argv)
         return say("mcp takes only flags, not \"%.100s\"", *argv);
+    if (status < 0 && is_for_modules(&limits->sandbox.options))
+        return say("the wasm tier has no shell and no Python for a model to use; try --tier gvisor");
     command_settle(&limits->command, NULL);
     limits->command.command.open_stdin = false;
     limits->sandbox.options.allow = limits->sandbox.allowed.items;

@@ -53,6 +53,9 @@ paths:
                 - $ref: "#/components/schemas/Program"
                 - $ref: "#/components/schemas/Limits"
                 - $ref: "#/components/schemas/Machine"
+              properties:
+                module_base64: {type: string, description: "The wasm tier's: what `cmd` names"}
+                module: {type: string, description: "The same, if its bytes are UTF-8"}
       responses:
         "200":
           description: The command has ended, in whatever way

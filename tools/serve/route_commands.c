@@ -5,6 +5,7 @@
 
 #include "admission.h"
 #include "events.h"
+#include "module.h"
 #include "routes.h"
 
 #define LARGEST_SIGNAL 64
@@ -18,19 +19,53 @@ static bool answer_result(struct call *call, struct box *box, const struct comma
            answer_json(call, 200, job_collect(&job, call->client));
 }
 
+static bool module_has_its_tier(struct call *call, struct bytes module, enum mayfly_tier tier)
+{
+    if (tier == MAYFLY_TIER_WASM)
+        return field_required(module.size, "module_base64", &call->problem);
+    return !module.size || refuse(&call->problem, INVALID_REQUEST, "module_base64",
+                                  "module_base64 is only for the wasm tier");
+}
+
+/* The wasm tier starts empty, so a job brings its program, and it is put where `cmd` looks. */
+static bool bring_module(struct call *call, struct bytes module,
+                         const struct mayfly_command *command)
+{
+    const char *program = command->argv[0], *directory = command->directory;
+    bool is_under = directory && *directory && program[0] != '/';
+    char *path;
+    if (asprintf(&path, "%s%s%s", is_under ? directory : "", is_under ? "/" : "", program) < 0)
+        abort();
+    mayfly_file *file;
+    int error = mayfly_file_open(call->box->sandbox, path, MAYFLY_WRITE, 0755, &file);
+    free(path);
+    if (!error) {
+        int unwritten = mayfly_file_write(file, module.data, module.size);
+        int unclosed = mayfly_file_close(file);
+        error = unwritten ? unwritten : unclosed;
+    }
+    return !error || (!box_is_to_blame(call->box, &call->problem) &&
+                      refuse(&call->problem, FILE_ERROR, "cmd", "%s", mayfly_error()));
+}
+
 bool run_job(struct call *call)
 {
+    static const struct field module_fields[] = {{"module", BYTES | OR_BASE64, 0, NULL}, {0}};
     struct sandbox_order sandbox = SANDBOX_ORDER;
     struct command_order command = command_order_for(MAYFLY_PROGRAM);
+    struct bytes module = {0};
     sandbox.ttl_ms = config.ceilings.ttl_ms;
     if (!call_read(call, {program_fields, &command}, {terminal_size_fields, &command},
-                   {limit_fields, &command}, {machine_fields, &sandbox}) ||
-        !command_order_settle(&command, &call->problem) ||
-        !sandbox_order_settle(&sandbox, &call->scratch, &call->problem))
+                   {limit_fields, &command}, {machine_fields, &sandbox}, {module_fields, &module}) ||
+        !command_order_settle(&command, &call->problem))
         return false;
-    if (!(call->box = box_create(&sandbox, false, call->client, &call->problem)))
+    choose_tier_for(command.command.argv[0], &sandbox.options);
+    if (!sandbox_order_settle(&sandbox, &call->scratch, &call->problem) ||
+        !module_has_its_tier(call, module, sandbox.options.tier) ||
+        !(call->box = box_create(&sandbox, false, call->client, &call->problem)))
         return false;
-    bool answered = answer_result(call, call->box, &command);
+    bool answered = (!module.size || bring_module(call, module, &command.command)) &&
+                    answer_result(call, call->box, &command);
     box_end(call->box, mayfly_alive(call->box->sandbox) ? FINISHED : DIED);
     return answered;
 }
