@@ -11,8 +11,8 @@ BOTH = ("gvisor", "container")
 # Files that start no sandbox in the chosen tier: they test the monitor, its hosts or the tools.
 UNCONCERNED = (
     "bench confinement egress_link emuhost firecracker host_cgroup hostile_* image_build "
-    "image_import image_pull image_refusals image_store install lying_init monitor_paths surface "
-    "templates tiers wasm_missing"
+    "image_import image_pull image_refusals image_store install lying_init monitor_paths "
+    "serve_tiers surface templates tiers wasm_missing"
 ).split()
 
 # Each reason is a row of the table in docs/tiers.md.

@@ -61,7 +61,8 @@ static int read_flags(char **argv, struct limits *limits)
     if (status < 0 && *argv)
         return say("mcp takes only flags, not \"%.100s\"", *argv);
     if (status < 0 && is_for_modules(&limits->sandbox.options))
-        return say("the wasm tier has no shell and no Python for a model to use; try --tier gvisor");
+        return say(
+            "the wasm tier has no shell and no Python for a model to use; try --tier gvisor");
     command_settle(&limits->command, NULL);
     limits->command.command.open_stdin = false;
     limits->sandbox.options.allow = limits->sandbox.allowed.items;

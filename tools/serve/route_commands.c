@@ -56,7 +56,8 @@ bool run_job(struct call *call)
     struct bytes module = {0};
     sandbox.ttl_ms = config.ceilings.ttl_ms;
     if (!call_read(call, {program_fields, &command}, {terminal_size_fields, &command},
-                   {limit_fields, &command}, {machine_fields, &sandbox}, {module_fields, &module}) ||
+                   {limit_fields, &command}, {machine_fields, &sandbox},
+                   {module_fields, &module}) ||
         !command_order_settle(&command, &call->problem))
         return false;
     choose_tier_for(command.command.argv[0], &sandbox.options);
