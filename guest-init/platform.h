@@ -4,9 +4,7 @@
 
 #include "loop.h"
 #include "messages.h"
-
-/* Where payloads can read the files that init passes to sessions. */
-#define SPOOL_PATH "/dev/.mayfly"
+#include "oci.h"
 
 struct listener {
     uint32_t port;

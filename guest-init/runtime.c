@@ -66,7 +66,7 @@ static int prepare(int *spool, struct outcome *outcome)
 {
     if ((monitor.fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0 ||
         furnish_standard_streams("/dev/null") < 0 || furnish_root() < 0 ||
-        mkdir(SPOOL_PATH, 0711) < 0 || (*spool = open(SPOOL_PATH, O_RDONLY | O_CLOEXEC)) < 0)
+        (*spool = open(SPOOL_PATH, O_RDONLY | O_CLOEXEC)) < 0)
         return outcome_fail(outcome, errno, "cannot furnish the image", NULL);
     int error;
     if ((error = image_load(OCI_CONFIG, outcome)) || (error = accept_terms(outcome)))

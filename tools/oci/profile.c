@@ -8,10 +8,11 @@
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/socket.h>
 
 #include <linux/netlink.h>
+
+#include "words.h"
 
 static const char ordinary[] =
     /* Descriptors */
@@ -71,14 +72,6 @@ static const char ordinary[] =
     (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |     \
      CLONE_NEWCGROUP)
 
-static json_t *words(const char *text)
-{
-    json_t *list = json_array();
-    for (size_t length; (length = strcspn(text, " ")); text += length + (text[length] == ' '))
-        json_array_append_new(list, json_stringn(text, length));
-    return list;
-}
-
 static json_t *masked(int argument, json_int_t mask, json_int_t value)
 {
     return json_pack("{s:i, s:I, s:I, s:s}", "index", argument, "value", mask, "valueTwo", value,
@@ -96,7 +89,7 @@ static void add_rule(json_t *rules, const char *action, const char *names, json_
                      json_t *second)
 {
     json_array_append_new(rules, json_pack("{s:s, s:o, s:[o*, o*]}", "action", action, "names",
-                                           words(names), "args", first, second));
+                                           json_words(names), "args", first, second));
 }
 
 /* Above all not vsock, which belongs to no network namespace. */

@@ -11,6 +11,7 @@
 #include "host_limits.h"
 #include "oci.h"
 #include "profile.h"
+#include "words.h"
 
 #define OPEN_FILES    65536
 #define HOST_TASKS    16384
@@ -19,28 +20,40 @@
 /* For gVisor's own kernel, and for what a payload takes before init notices. */
 #define GVISOR_ALLOWANCE(guest) ((UINT64_C(192) << 20) + (guest) / 4)
 
-static const char fixed_mounts[] =
-    "[{\"destination\": \"/proc\", \"type\": \"proc\", \"source\": \"proc\","
-    "  \"options\": [\"nosuid\", \"nodev\", \"noexec\"]},"
-    " {\"destination\": \"/dev\", \"type\": \"tmpfs\", \"source\": \"tmpfs\","
-    "  \"options\": [\"nosuid\", \"mode=0755\", \"size=16m\"]},"
-    " {\"destination\": \"/dev/pts\", \"type\": \"devpts\", \"source\": \"devpts\","
-    "  \"options\": [\"nosuid\", \"noexec\", \"newinstance\", \"mode=0620\", \"gid=5\","
-    "                \"ptmxmode=0666\"]},"
-    " {\"destination\": \"/dev/shm\", \"type\": \"tmpfs\", \"source\": \"shm\","
-    "  \"options\": [\"nosuid\", \"nodev\", \"mode=1777\"]},"
-    " {\"destination\": \"/sys\", \"type\": \"sysfs\", \"source\": \"sysfs\","
-    "  \"options\": [\"nosuid\", \"nodev\", \"noexec\", \"ro\"]}]";
+/* clang-format off */
+static const struct {
+    const char *destination, *type, *options;
+} mounts[] = {
+    {"/proc",       "proc",   "nosuid nodev noexec"},
+    {"/sys",        "sysfs",  "nosuid nodev noexec ro"},
+    {"/dev",        "tmpfs",  "nosuid mode=0755 size=1m"},
+    {"/dev/pts",    "devpts", "nosuid noexec newinstance mode=0620 gid=5 ptmxmode=0666"},
+    {"/dev/shm",    "tmpfs",  "nosuid nodev mode=1777"},
+    {"/dev/mqueue", "mqueue", "nosuid nodev noexec"},
+    {SPOOL_PATH,    "tmpfs",  "nosuid nodev noexec mode=0711"},
+};
+/* clang-format on */
 
-/* A payload's, as guest-init/privilege.c has them; then init's own, for the network and cgroups. */
+/* The first are a payload's, as guest-init/privilege.c has them. The last is for init's network. */
+#define CAPABILITIES                                                                               \
+    "CAP_CHOWN CAP_DAC_OVERRIDE CAP_FOWNER CAP_FSETID CAP_KILL CAP_SETGID CAP_SETUID CAP_SETPCAP " \
+    "CAP_NET_BIND_SERVICE CAP_NET_RAW CAP_SYS_CHROOT CAP_AUDIT_WRITE CAP_SETFCAP CAP_NET_ADMIN"
+
+static json_t *mount_list(void)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < sizeof(mounts) / sizeof(mounts[0]); i++)
+        json_array_append_new(list,
+                              json_pack("{s:s, s:s, s:s, s:o}", "destination",
+                                        mounts[i].destination, "type", mounts[i].type, "source",
+                                        mounts[i].type, "options", json_words(mounts[i].options)));
+    return list;
+}
+
+/* Under gVisor, init has to mount its own cgroups. */
 static json_t *capabilities(const struct plan *plan)
 {
-    json_t *set = json_pack("[ssssssssssssss]", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER",
-                            "CAP_FSETID", "CAP_KILL", "CAP_SETGID", "CAP_SETUID", "CAP_SETPCAP",
-                            "CAP_NET_BIND_SERVICE", "CAP_NET_RAW", "CAP_SYS_CHROOT",
-                            "CAP_AUDIT_WRITE", "CAP_SETFCAP", "CAP_NET_ADMIN");
-    if (plan->gvisor)
-        json_array_append_new(set, json_string("CAP_SYS_ADMIN"));
+    json_t *set = json_words(plan->gvisor ? CAPABILITIES " CAP_SYS_ADMIN" : CAPABILITIES);
     return json_pack("{s:O, s:O, s:o}", "bounding", set, "effective", set, "permitted", set);
 }
 
@@ -80,13 +93,13 @@ static json_t *namespaces(void)
 /* What would describe the host, or let its kernel be told something. gVisor's /proc is its own. */
 static void hide_the_host(json_t *settings)
 {
-    json_object_set_new(settings, "maskedPaths",
-                        json_pack("[sssssssss]", "/proc/acpi", "/proc/kcore", "/proc/keys",
-                                  "/proc/interrupts", "/proc/timer_list", "/proc/sched_debug",
-                                  "/proc/scsi", "/sys/firmware", "/sys/devices/virtual/powercap"));
+    json_object_set_new(
+        settings, "maskedPaths",
+        json_words(
+            "/proc/acpi /proc/cmdline /proc/interrupts /proc/kcore /proc/keys /proc/sched_debug "
+            "/proc/scsi /proc/timer_list /sys/firmware /sys/devices/virtual/powercap"));
     json_object_set_new(settings, "readonlyPaths",
-                        json_pack("[sssss]", "/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys",
-                                  "/proc/sysrq-trigger"));
+                        json_words("/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger"));
 }
 
 int spec_write(const struct plan *plan, const char *path)
@@ -99,10 +112,9 @@ int spec_write(const struct plan *plan, const char *path)
                                  plan->gvisor ? profile_for_gvisor() : profile_for_container());
     if (!plan->gvisor)
         hide_the_host(settings);
-    json_t *spec =
-        json_pack("{s:s, s:s, s:{s:s}, s:o, s:o, s:o}", "ociVersion", "1.0.2", "hostname", "mayfly",
-                  "root", "path", ROOT_NAME, "process", process(plan), "mounts",
-                  json_loads(fixed_mounts, 0, NULL), "linux", settings);
+    json_t *spec = json_pack("{s:s, s:s, s:{s:s}, s:o, s:o, s:o}", "ociVersion", "1.0.2",
+                             "hostname", "mayfly", "root", "path", ROOT_NAME, "process",
+                             process(plan), "mounts", mount_list(), "linux", settings);
     int written = spec ? json_dump_file(spec, path, 0) : -1;
     json_decref(spec);
     return written < 0 ? fail_errno("cannot describe the container") : 0;

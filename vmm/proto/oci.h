@@ -18,6 +18,9 @@
 #define OCI_CONFIG OCI_PARTS "/config"
 #define OCI_SHIM   OCI_PARTS "/automount.so"
 
+/* Where payloads can read the files that init passes to sessions, as they can in a microVM. */
+#define SPOOL_PATH "/dev/.mayfly"
+
 /* Version 2 of cgroups has one directory, and version 1 these. gVisor has the first two itself. */
 enum hierarchy {
     HIERARCHY_PIDS,
