@@ -1,5 +1,6 @@
 """mayfly.ray on a head and two nodes with two places each. The tests run in order."""
 
+import functools
 import os
 import signal
 import socket
@@ -68,6 +69,15 @@ def here():
 def test_a_cluster_without_the_resource_is_refused(cluster):
     for call in (mayfly.ray.Sandbox, lambda: mayfly.ray.map(print, [1])):
         with pytest.raises(ValueError, match="--resources"):
+            call()
+
+
+def test_a_tier_and_a_risk_reach_the_nodes(nodes, monkeypatch):
+    for call in (mayfly.ray.Sandbox, functools.partial(mayfly.ray.map, print, [1])):
+        with pytest.raises(ValueError, match="gvisor isolation is too weak for high risk"):
+            call(tier="gvisor", risk="high")
+        monkeypatch.setenv("MAYFLY_TIER", "the driver's")
+        with pytest.raises(ValueError, match="tier must be"):
             call()
 
 

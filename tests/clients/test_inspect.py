@@ -63,6 +63,11 @@ async def test_a_missing_program_is_a_result(sandbox_env):
     assert result.returncode == 127 and "no-such-program" in result.stderr
 
 
+async def test_a_tier_and_a_risk_reach_the_server(sandbox_env):
+    with pytest.raises(ValueError, match="container isolation is too weak for low risk"):
+        await start(MayflyConfig(tier="container", risk="low"))
+
+
 async def test_names_and_text_stay_as_they_are(sandbox_env):
     for name in ("-", "-n", "$(id) *\n/'"):
         await sandbox_env.write_file(name, f"\ufeff{name}\r\n")

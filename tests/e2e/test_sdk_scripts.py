@@ -96,7 +96,8 @@ def last_words(**env):
     return done.stderr.splitlines()[-1]
 
 
-def test_without_kvm_it_says_what_to_set(scratch, tmp_path):
+def test_without_kvm_it_says_what_to_set(scratch, tmp_path, monkeypatch):
+    monkeypatch.delenv("MAYFLY_TIER", raising=False)
     script = START + f"print(mayfly.Sandbox().run('true', timeout={PATIENCE}).isolation)"
     auto = run_command(sys.executable, "-c", script, MAYFLY_ACCEL="auto")
     findings = json.loads(mayfly("doctor", "--json", env={"MAYFLY_DATA_DIR": tmp_path}).stdout)

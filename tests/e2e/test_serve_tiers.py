@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import MIB, PATIENCE, mayfly, refusal, start, wait_until
@@ -116,16 +115,23 @@ def test_the_pool_keeps_tiers_apart():
             assert server.metric("sandbox_starts_total", source="pool") == taken
 
 
-def test_a_burst_cannot_pass_the_cap_on_memory():
-    with offering("container", flags="--pool 0 --queue 0 --max-memory-in-use 256M") as server:
-        with ThreadPoolExecutor(8) as threads:
-            order = {"memory": "128M"}
-            answers = threads.map(lambda _: server.ask("POST", "/v1/sandboxes", order), range(8))
-        assert sorted(answer.status for answer in answers) == 2 * [201] + 6 * [429]
-        assert server.metric("memory_in_use_bytes") == 256 * MIB
-        for id in server.ids():
-            server.do("DELETE", f"/v1/sandboxes/{id}")
-        assert server.metric("memory_in_use_bytes") == 0
+def test_neither_a_burst_nor_the_queue_can_pass_the_cap_on_memory():
+    flags = "--pool 0 --queue-timeout 1h --max-memory-in-use 256M"
+    with offering("container", flags=flags) as server:
+
+        def await_state(live, queued):
+            wait_until(lambda: len(server.ids()) >= live)
+            wait_until(lambda: server.metric("queued_requests") <= queued)
+            assert (server.metric("sandboxes"), server.metric("queued_requests")) == (live, queued)
+
+        burst = [server.begin("POST", "/v1/sandboxes", {"memory": "128M"}) for _ in range(5)]
+        wait_until(lambda: server.metric("sandboxes") + server.metric("queued_requests") == 5)
+        for queued in 3, 2, 1, 0:
+            await_state(2, queued)
+            wait_until(lambda: server.metric("memory_in_use_bytes") == 256 * MIB)
+            server.do("DELETE", f"/v1/sandboxes/{server.ids()[0]}")
+        assert [each.answer().status for each in burst] == 5 * [201]
+        assert server.metric("memory_in_use_bytes") == 128 * MIB
 
 
 # --- Its clients ---

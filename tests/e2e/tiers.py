@@ -12,12 +12,20 @@ BOTH = ("gvisor", "container")
 UNCONCERNED = (
     "bench confinement egress_link emuhost firecracker host_cgroup hostile_* image_build "
     "image_import image_pull image_refusals image_store install lying_init monitor_paths "
-    "serve_tiers surface templates tiers wasm_missing"
+    "serve_load serve_tiers surface templates tiers wasm_missing"
 ).split()
 
 # Each reason is a row of the table in docs/tiers.md.
 DIFFERENCES = [
     (BOTH, "no forks or snapshots", "test_forks.py::* test_snapshots.py::*"),
+    (
+        BOTH,
+        "no forks or snapshots",
+        "test_serve_*::*fork* test_serve_*::*snapshot* test_serve_client.py::test_a_sandboxs_life "
+        "test_serve_guards.py::test_requests_wait_in_* test_sdk.py::test_fork_* "
+        "test_sdk_scripts.py::test_the_manuals_examples",
+    ),
+    (BOTH, "no templates", "test_serve_guards.py::test_a_template_*"),
 ]
 
 
