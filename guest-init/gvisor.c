@@ -4,9 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mount.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "catcher.h"
 #include "cgroup_kind.h"
 #include "tree.h"
 
@@ -51,6 +54,10 @@ int gvisor_prepare(const struct oci_terms *terms, struct outcome *outcome)
         return outcome_fail(outcome, errno, "cannot hide init", NULL);
     if (preload_shim_if_needed() < 0)
         return outcome_fail(outcome, errno, "/etc/ld.so.preload", NULL);
+    /* Raw sockets are on only because init sets its rules through one. */
+    if (prctl(PR_CAPBSET_DROP, CAP_NET_RAW, 0, 0, 0) < 0)
+        return outcome_fail(outcome, errno, "cannot withhold raw sockets", NULL);
+    catcher = &catcher_redirect;
     if (terms->files_in_memory)
         cgroups_gvisor_count_files();
     return cgroups_prepare(&cgroups_gvisor, roots, terms->memory_bytes, outcome);

@@ -75,8 +75,9 @@ int netlink_apply(int socket, struct byte_queue *out)
     } complaint;
     if (netlink_send(socket, out) < 0)
         return -1;
-    if (recv(socket, &complaint, sizeof(complaint), MSG_DONTWAIT) < 0)
-        return 0;
-    errno = -complaint.error;
-    return -1;
+    int first = 0;
+    while (recv(socket, &complaint, sizeof(complaint), MSG_DONTWAIT) > 0)
+        first = first ? first : -complaint.error;
+    errno = first;
+    return first ? -1 : 0;
 }

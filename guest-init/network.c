@@ -1,4 +1,4 @@
-/* Asks the host about each SYN, hears its answers, and serves DNS. */
+/* Asks the host about each connection, hears its answers, and serves DNS. */
 #include "network.h"
 
 #include <endian.h>
@@ -15,7 +15,9 @@
 
 #define DNS_PORT 53
 
-static bool enabled, host_loopback_is_open;
+const struct catcher *catcher = &catcher_queue;
+
+static bool enabled;
 
 /* Questions wait in the channel until its socket arrives. */
 static struct channel link_channel = {.socket = -1};
@@ -23,6 +25,8 @@ static struct watch link_watch = {.fd = -1};
 
 void network_disconnect(void)
 {
+    if (enabled)
+        catcher->aim(&(struct reach){0});
     enabled = false;
     watch_for(&link_watch, 0);
     link_watch.fd = -1;
@@ -56,17 +60,16 @@ static void serve_link(struct watch *watch)
         network_disconnect();
 }
 
-static void on_syn(const struct syn *syn)
+void network_catch(const struct attempt *attempt)
 {
-    bool to_loopback = address_is_loopback(&syn->route.to);
-    if (!enabled || (to_loopback && !host_loopback_is_open)) {
-        syn_release(syn, to_loopback ? MARK_LOCAL : MARK_REFUSED);
+    if (!enabled) {
+        catcher->refuse(attempt);
         return;
     }
     char address[ADDRESS_TEXT_MAX];
-    address_format(&syn->route.to, address);
-    const char *name = dns_name_of(&syn->route.to);
-    struct dial dial = {tunnel_ask(syn), syn->route.to_port, name ? name : address};
+    address_format(&attempt->route.to, address);
+    const char *name = dns_name_of(&attempt->route.to);
+    struct dial dial = {tunnel_ask(attempt), attempt->route.to_port, name ? name : address};
     if (dial.id)
         put_dial(&link_channel, &dial);
     flush_link();
@@ -150,17 +153,33 @@ static int start_dns(void)
     return bind(server.fd, (struct sockaddr *)&address, sizeof(address));
 }
 
+static struct reach read_reach(struct wire_reader request)
+{
+    struct reach reach = {.outside = true};
+    reach.loopback = wire_get_u32(&request) & NETWORK_HOST_LOOPBACK;
+    while (request.size >= sizeof(uint32_t) && reach.port_range_count < NETWORK_PORT_RANGES) {
+        uint32_t ends = wire_get_u32(&request);
+        reach.ports[reach.port_range_count++] = (struct port_range){ends >> 16, ends & 0xffff};
+    }
+    return reach;
+}
+
 /* What is set up stays, through forks too: programs remember the addresses that names were given.
  */
 int network_enable(struct wire_reader request, struct outcome *outcome)
 {
     static bool is_set_up;
-    if (!is_set_up && (start_dns() < 0 || tunnels_prepare() < 0 || syns_divert(on_syn) < 0))
-        return outcome_fail(outcome, errno, "cannot set up the guest's network", NULL);
+    if (!is_set_up && start_dns() < 0)
+        return outcome_fail(outcome, errno, "cannot serve DNS in the guest", NULL);
+    int error = is_set_up ? 0 : catcher->start(outcome);
+    if (error)
+        return error;
     is_set_up = true;
     network_disconnect();
+    struct reach reach = read_reach(request);
+    if (catcher->aim(&reach) < 0)
+        return outcome_fail(outcome, errno, "cannot divert the guest's connections", NULL);
     channel_init(&link_channel, -1, DIAL_MAX, PATIENCE_UNLIMITED);
     enabled = true;
-    host_loopback_is_open = wire_get_u32(&request) & NETWORK_HOST_LOOPBACK;
     return 0;
 }

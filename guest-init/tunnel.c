@@ -1,4 +1,4 @@
-/* Follows each connection from its SYN to its end. */
+/* Follows each connection from its first packet to its end. */
 #include "tunnel.h"
 
 #include <errno.h>
@@ -11,12 +11,10 @@
 #include <unistd.h>
 
 #include "channel.h"
-#include "loop.h"
+#include "loopback.h"
 #include "relay.h"
 
-#define BACKLOG               256
 #define HANDSHAKE_PATIENCE_US 5000000
-#define RECEIVE_BUFFER_BYTES  (256 << 10)
 
 /* A program that has closed is heard from no more. Only a probe finds that it has gone. */
 #define KEEPALIVE_SECONDS 30
@@ -28,13 +26,13 @@ enum {
 
 struct tunnel {
     enum {
-        ASKING,  /* the SYN is held */
+        ASKING,  /* the attempt waits */
         ALLOWED, /* the stream is here, and the handshake is under way */
         OPEN,
         CLOSED, /* but the host has yet to say that everything was delivered */
     } state;
     uint32_t id;
-    struct syn syn;
+    struct attempt attempt;
     int64_t began_us;
     bool delivered;
     struct relay relay;
@@ -43,12 +41,6 @@ struct tunnel {
 };
 
 static struct tunnel *tunnels;
-static struct watch carrier;
-
-static void set_option(int socket, int level, int name, int value)
-{
-    setsockopt(socket, level, name, &value, sizeof(value));
-}
 
 static struct tunnel *make(void)
 {
@@ -92,7 +84,7 @@ static struct tunnel *find_unopened(const struct route *route)
 {
     struct tunnel *tunnel = tunnels;
     while (tunnel &&
-           (tunnel->state >= OPEN || memcmp(&tunnel->syn.route, route, sizeof(*route)) != 0))
+           (tunnel->state >= OPEN || memcmp(&tunnel->attempt.route, route, sizeof(*route)) != 0))
         tunnel = tunnel->next;
     return tunnel;
 }
@@ -136,25 +128,23 @@ static void open_tunnel(struct tunnel *tunnel, int socket)
 /* --- Outbound --- */
 
 /* A SYN is sent again if its answer is slow in coming. */
-uint32_t tunnel_ask(const struct syn *syn)
+uint32_t tunnel_ask(const struct attempt *attempt)
 {
-    struct tunnel *tunnel = find_unopened(&syn->route);
+    struct tunnel *tunnel = find_unopened(&attempt->route);
     if (tunnel && tunnel->state == ALLOWED) {
-        syn_release(syn, MARK_CARRIED);
+        catcher->carry(attempt);
     } else if (tunnel || !(tunnel = make())) {
-        syn_drop(syn);
+        catcher->drop(attempt);
     } else {
-        tunnel->syn = *syn;
+        tunnel->attempt = *attempt;
         return tunnel->id;
     }
     return 0;
 }
 
-/* Loopback that the host will not take is the guest's own, which refuses it or not by itself. */
 static void refuse(struct tunnel *tunnel)
 {
-    syn_release(&tunnel->syn,
-                address_is_loopback(&tunnel->syn.route.to) ? MARK_LOCAL : MARK_REFUSED);
+    catcher->refuse(&tunnel->attempt);
     destroy(tunnel);
 }
 
@@ -165,18 +155,9 @@ void tunnel_refused(uint32_t id)
         refuse(tunnel);
 }
 
-/* The accepted socket has the address that its program asked for. */
-static void accept_program(struct watch *listener)
+void tunnel_join(const struct route *route, int socket)
 {
-    struct sockaddr_in6 from = {0}, to = {0};
-    int socket = accept4(listener->fd, (struct sockaddr *)&from, &(socklen_t){sizeof(from)},
-                         SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (socket < 0)
-        return;
-    getsockname(socket, (struct sockaddr *)&to, &(socklen_t){sizeof(to)});
-    struct route route = {.to_port = ntohs(to.sin6_port), .from_port = ntohs(from.sin6_port)};
-    memcpy(route.to.bytes, &to.sin6_addr, sizeof(route.to.bytes));
-    struct tunnel *tunnel = find_unopened(&route);
+    struct tunnel *tunnel = find_unopened(route);
     if (tunnel && tunnel->state == ALLOWED)
         open_tunnel(tunnel, socket);
     else
@@ -199,7 +180,7 @@ void tunnel_allowed(uint32_t id, int stream)
     tunnel->host.fd = stream;
     tunnel->program.ready = on_program_gave_up;
     watch_clock(&tunnel->program, monotonic_us() + HANDSHAKE_PATIENCE_US);
-    syn_release(&tunnel->syn, MARK_CARRIED);
+    catcher->carry(&tunnel->attempt);
 }
 
 void tunnel_delivered(uint32_t id)
@@ -213,58 +194,71 @@ void tunnel_delivered(uint32_t id)
 
 /* --- Inbound --- */
 
-/* On loopback the handshake is over when connect() returns, so asking again tells how it went. */
-static int call(const void *address, socklen_t size)
+/* Takes both sockets. Nobody waits for what such a tunnel has to deliver. */
+static void open_unasked(int program, int other)
 {
-    int caller = socket(((const struct sockaddr *)address)->sa_family,
-                        SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    set_option(caller, SOL_SOCKET, SO_MARK, MARK_LOCAL);
-    if (connect(caller, address, size) == 0 ||
-        (errno == EINPROGRESS && (connect(caller, address, size) == 0 || errno == EALREADY)))
-        return caller;
-    close(caller);
-    return -1;
+    struct tunnel *tunnel = make();
+    if (!tunnel) {
+        close(program);
+        close(other);
+        return;
+    }
+    tunnel->host.fd = other;
+    tunnel->delivered = true;
+    open_tunnel(tunnel, program);
+}
+
+void tunnel_join_locally(int program, int server)
+{
+    set_option(server, IPPROTO_TCP, TCP_NODELAY, 1);
+    open_unasked(program, server);
+}
+
+struct visitor {
+    struct call call;
+    int stream, family;
+    uint16_t port;
+};
+
+static void call_server(struct visitor *visitor, int family)
+{
+    struct address address = loopback_address(family);
+    visitor->family = family;
+    loopback_call(&visitor->call, &address, visitor->port);
+}
+
+static void on_server_called(struct call *call, int socket)
+{
+    struct visitor *visitor = CONTAINER(call, struct visitor, call);
+    if (socket < 0 && visitor->family == AF_INET) {
+        call_server(visitor, AF_INET6);
+        return;
+    }
+    if (socket < 0)
+        close(visitor->stream);
+    else
+        open_unasked(socket, visitor->stream);
+    free(visitor);
 }
 
 void tunnel_call_in(uint16_t port, int stream)
 {
-    struct sockaddr_in four = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
-    struct sockaddr_in6 six = {AF_INET6, htons(port), 0, IN6ADDR_LOOPBACK_INIT, 0};
-    struct tunnel *tunnel = make();
-    if (!tunnel) {
+    struct visitor *visitor = malloc(sizeof(*visitor));
+    if (!visitor) {
         close(stream);
         return;
     }
-    tunnel->host.fd = stream;
-    tunnel->delivered = true;
-    int socket = call(&four, sizeof(four));
-    if (socket >= 0 || (socket = call(&six, sizeof(six))) >= 0)
-        open_tunnel(tunnel, socket);
-    else
-        destroy(tunnel);
+    *visitor = (struct visitor){.call.ended = on_server_called, .stream = stream, .port = port};
+    call_server(visitor, AF_INET);
 }
 
 /* --- All of them --- */
-
-int tunnels_prepare(void)
-{
-    struct sockaddr_in6 anywhere = {.sin6_family = AF_INET6, .sin6_port = htons(CARRIER_PORT)};
-    carrier = (struct watch){socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), 0,
-                             accept_program};
-    set_option(carrier.fd, IPPROTO_IP, IP_TRANSPARENT, 1);
-    set_option(carrier.fd, SOL_SOCKET, SO_RCVBUFFORCE, RECEIVE_BUFFER_BYTES);
-    watch_for(&carrier, EPOLLIN);
-    if (bind(carrier.fd, (struct sockaddr *)&anywhere, sizeof(anywhere)) < 0)
-        return -1;
-    return listen(carrier.fd, BACKLOG);
-}
 
 void tunnels_abort(void)
 {
     while (tunnels) {
         if (tunnels->state == OPEN)
-            setsockopt(tunnels->program.fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
-                       sizeof(struct linger));
+            reset_on_close(tunnels->program.fd);
         (tunnels->state == ASKING ? refuse : destroy)(tunnels);
     }
 }
@@ -272,7 +266,7 @@ void tunnels_abort(void)
 static bool is_delivering(const struct tunnel *tunnel)
 {
     if (tunnel->delivered || tunnel->state != OPEN)
-        return !tunnel->delivered && tunnel->state != ASKING;
+        return !tunnel->delivered && (tunnel->state != ASKING || tunnel->attempt.is_accepted);
     const struct flow *outward = &tunnel->relay.flows[PROGRAM];
     return outward->over || outward->held ||
            poll(&(struct pollfd){.fd = tunnel->program.fd, .events = POLLIN}, 1, 0) > 0;
@@ -283,5 +277,5 @@ bool tunnels_are_delivering(int64_t since_us)
     const struct tunnel *tunnel = tunnels;
     while (tunnel && (tunnel->began_us < since_us || !is_delivering(tunnel)))
         tunnel = tunnel->next;
-    return tunnel;
+    return tunnel || catcher->is_behind();
 }

@@ -2,12 +2,16 @@
 #ifndef MAYFLY_INIT_TUNNEL_H
 #define MAYFLY_INIT_TUNNEL_H
 
-#include "syn.h"
+#include "catcher.h"
 
-int tunnels_prepare(void);
+/* Takes charge of the attempt. Returns the id to ask the host about, or 0 if there is no need. */
+uint32_t tunnel_ask(const struct attempt *attempt);
 
-/* Takes charge of the SYN. Returns the id to ask the host about, or 0 if there is no need. */
-uint32_t tunnel_ask(const struct syn *syn);
+/* Takes init's end of a connection that the catcher was told to carry. */
+void tunnel_join(const struct route *route, int socket);
+
+/* Takes two sockets in the guest, and carries between them. The host has no part in it. */
+void tunnel_join_locally(int program, int server);
 
 /* The host's answers. Those with a stream take it. */
 void tunnel_refused(uint32_t id);

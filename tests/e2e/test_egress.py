@@ -5,6 +5,7 @@ Which addresses the rules open is tested without a socket, in tests/network.
 
 import hashlib
 import json
+import os
 import random
 import shlex
 import subprocess
@@ -33,6 +34,9 @@ unshare --net sh -ec '
 wait
 """
 
+# Root needs no user namespace, and in one could not give a container its users.
+BECOME_ROOT = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
+
 # Nothing listens at the first. The rest is as in a Kubernetes pod.
 RESOLV_CONF = f"nameserver {HOST}\nnameserver {SERVER}\nsearch corp.test\noptions ndots:5\n"
 
@@ -46,8 +50,8 @@ class World:
     def __init__(self, directory, process):
         self.directory = directory
         self.www = directory / "www"
-        self.enter = ["nsenter", f"--target={process.pid}", "-U", "-n", "-m"]
-        self.enter += ["--preserve-credentials"]
+        self.enter = ["nsenter", f"--target={process.pid}", "-n", "-m"]
+        self.enter += ["--user", "--preserve-credentials"] if BECOME_ROOT else []
 
     def run(self, *arguments, allow, input=b""):
         flags = [f"--allow={rule}" for rule in allow]
@@ -82,7 +86,7 @@ def sh(script, cwd):
 
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
-    if subprocess.run(["unshare", "-Urnm", "true"]).returncode:
+    if subprocess.run(["unshare", *BECOME_ROOT, "-nm", "true"]).returncode:
         pytest.skip("this host allows no user namespaces, in which the tests' network is made")
     output("true")  # so that an emulated host is started outside the namespaces
     directory = tmp_path_factory.mktemp("world")
@@ -97,7 +101,7 @@ def world(tmp_path_factory):
     )
     servers = [sys.executable, Path(__file__).with_name("outside.py")]
     with subprocess.Popen(
-        ["unshare", "-Urnm", "sh", "-ec", BUILD_THE_WORLD, "sh", *servers],
+        ["unshare", *BECOME_ROOT, "-nm", "sh", "-ec", BUILD_THE_WORLD, "sh", *servers],
         cwd=directory,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

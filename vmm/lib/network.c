@@ -144,14 +144,29 @@ static int start_process(mayfly_sandbox *sandbox, const char *const *rules)
     return fail(EIO, "the egress process did not start: %s", *answer ? answer : "it said nothing");
 }
 
-static bool opens_loopback(const char *const *rules)
+/* Ranges for which there is no room widen the last one. */
+static void add_range(struct port_range *ranges, size_t *count, struct port_range more)
 {
-    struct rule rule;
-    for (; *rules; rules++) {
-        if (!rule_parse(*rules, &rule) && policy_opens_loopback(&(struct policy){&rule, 1}))
-            return true;
+    if (*count < NETWORK_PORT_RANGES)
+        ranges[(*count)++] = more;
+    struct port_range *last = &ranges[*count - 1];
+    last->first = more.first < last->first ? more.first : last->first;
+    last->last = more.last > last->last ? more.last : last->last;
+}
+
+static void put_loopback_ports(struct byte_queue *body, const char *const *rules)
+{
+    struct port_range ranges[NETWORK_PORT_RANGES];
+    size_t count = 0;
+    for (struct rule rule; *rules; rules++) {
+        if (rule_parse(*rules, &rule) || !policy_opens_loopback(&(struct policy){&rule, 1}))
+            continue;
+        for (size_t i = 0; i < rule.port_range_count; i++)
+            add_range(ranges, &count, rule.ports[i]);
     }
-    return false;
+    wire_put_u32(body, count ? NETWORK_HOST_LOOPBACK : 0);
+    for (size_t i = 0; i < count; i++)
+        wire_put_u32(body, (uint32_t)ranges[i].first << 16 | ranges[i].last);
 }
 
 /* The guest is told first, so that it is expecting the process's call. */
@@ -163,8 +178,7 @@ int network_start(mayfly_sandbox *sandbox, const char *const *rules)
     int error = request_open(&request, sandbox);
     if (error)
         return error;
-    wire_put_u32(channel_begin(&request.channel, FRAME_NETWORK),
-                 opens_loopback(rules) ? NETWORK_HOST_LOOPBACK : 0);
+    put_loopback_ports(channel_begin(&request.channel, FRAME_NETWORK), rules);
     channel_end(&request.channel);
     error = request_finish(&request);
     request_close(&request);

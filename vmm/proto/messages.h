@@ -43,7 +43,7 @@ enum frame_type {
     FRAME_VERDICT,
     FRAME_ENTRY,
     FRAME_DATA,    /* bytes of a file */
-    FRAME_NETWORK, /* u32 NETWORK_* flags */
+    FRAME_NETWORK, /* u32 NETWORK_* flags, then a u32 for each range of ports */
     FRAME_DIAL,    /* tunnels.h has these three */
     FRAME_REFUSED,
     FRAME_DELIVERED,
@@ -51,6 +51,9 @@ enum frame_type {
 
 /* Ask the host, too, about a loopback port on which nothing in the guest is listening. */
 #define NETWORK_HOST_LOOPBACK 1u
+
+/* The ranges cover each loopback port that a rule opens. One is its first << 16 | its last. */
+#define NETWORK_PORT_RANGES 16
 
 /*
  * Each get_ function returns false for a malformed body. The strings that it gives point into the

@@ -1,11 +1,10 @@
-/* The routes and rules that bring every outbound connection to init. */
-#ifndef MAYFLY_INIT_FIREWALL_H
-#define MAYFLY_INIT_FIREWALL_H
+/* The rules that bring every outbound connection to init, under Linux. */
+#ifndef MAYFLY_INIT_NFTABLES_H
+#define MAYFLY_INIT_NFTABLES_H
 
 #include "netlink.h"
 
 #define SYN_QUEUE    0
-#define CARRIER_PORT 65533
 
 /* What is done with a SYN that bears each of these marks. One with none waits in SYN_QUEUE. */
 enum mark {
@@ -19,6 +18,6 @@ size_t netfilter_begin(struct byte_queue *out, uint16_t type, uint16_t flags, ui
                        uint16_t resource);
 
 /* Takes a NETLINK_NETFILTER socket. Returns -1 with errno on failure. */
-int firewall_install(int netfilter);
+int nftables_install(int netfilter);
 
 #endif

@@ -12,20 +12,20 @@
  *
  * None of this is a defence. The host decides what is carried, whatever the guest's kernel does.
  */
-#include "firewall.h"
+#include "nftables.h"
 
-#include <errno.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
-#include <linux/rtnetlink.h>
+#include <linux/netfilter/nf_tables_compat.h>
+#include <linux/netfilter/xt_NFQUEUE.h>
+
+#include "catcher.h"
 
 #define NAME             "mayfly"
-#define LOOPBACK_INDEX   1
 #define TCP_FLAGS_OFFSET 13
 #define TCP_SYN          0x02
 #define TCP_ACK          0x10
@@ -33,11 +33,11 @@
 static const struct family {
     uint8_t number; /* the same to sockets and to netfilter */
     uint8_t loopback[16];
-    uint8_t address_size, loopback_prefix_size, destination_offset;
+    uint8_t loopback_prefix_size, destination_offset;
     uint8_t prohibited_code;
 } families[] = {
-    {AF_INET, {127, 0, 0, 1}, 4, 1, 16, 13},
-    {AF_INET6, {[15] = 1}, 16, 16, 24, 1},
+    {AF_INET, {127, 0, 0, 1}, 1, 16, 13},
+    {AF_INET6, {[15] = 1}, 16, 24, 1},
 };
 
 size_t netfilter_begin(struct byte_queue *out, uint16_t type, uint16_t flags, uint8_t family,
@@ -181,11 +181,23 @@ static void then_queue(struct byte_queue *out)
     end(out, queue);
 }
 
+/* The same, by way of iptables' target, for a host that was built without the other. */
+static void then_queue_the_old_way(struct byte_queue *out)
+{
+    struct open_expression target = begin(out, "target");
+    netlink_put_string(out, NFTA_TARGET_NAME, "NFQUEUE");
+    netlink_put_be32(out, NFTA_TARGET_REV, 0);
+    netlink_put(out, NFTA_TARGET_INFO, &(struct xt_NFQ_info){SYN_QUEUE}, sizeof(struct xt_NFQ_info));
+    end(out, target);
+}
+
 /* --- Rules --- */
 
 #define RULE_COUNT 8
 
-static void put_expressions(struct byte_queue *out, const struct family *family, int rule)
+typedef void queueing(struct byte_queue *out);
+
+static void put_expressions(struct byte_queue *out, const struct family *family, int rule, queueing *to_queue)
 {
     switch (rule) {
     case 0:
@@ -207,7 +219,7 @@ static void put_expressions(struct byte_queue *out, const struct family *family,
         if_to_loopback(out, family), if_a_socket_has_it(out), then_accept(out);
         break;
     case 6:
-        if_protocol(out, NFT_CMP_EQ, IPPROTO_TCP), then_queue(out);
+        if_protocol(out, NFT_CMP_EQ, IPPROTO_TCP), to_queue(out);
         break;
     default:
         then_reject(out, NFT_REJECT_ICMP_UNREACH, family->prohibited_code);
@@ -220,7 +232,7 @@ static size_t begin_new(struct byte_queue *out, const struct family *family, uin
                            family->number, 0);
 }
 
-static void put_table(struct byte_queue *out, const struct family *family)
+static void put_table(struct byte_queue *out, const struct family *family, queueing *to_queue)
 {
     size_t message = begin_new(out, family, NFT_MSG_NEWTABLE);
     netlink_put_string(out, NFTA_TABLE_NAME, NAME);
@@ -240,56 +252,24 @@ static void put_table(struct byte_queue *out, const struct family *family)
         netlink_put_string(out, NFTA_RULE_TABLE, NAME);
         netlink_put_string(out, NFTA_RULE_CHAIN, NAME);
         size_t expressions = netlink_nest(out, NFTA_RULE_EXPRESSIONS);
-        put_expressions(out, family, rule);
+        put_expressions(out, family, rule, to_queue);
         netlink_unnest(out, expressions);
         netlink_end(out, message);
     }
 }
 
-/* --- Routes --- */
-
-static void put_route(struct byte_queue *out, const struct family *family)
-{
-    struct rtmsg everything = {
-        .rtm_family = family->number,
-        .rtm_table = RT_TABLE_MAIN,
-        .rtm_scope = RT_SCOPE_HOST,
-        .rtm_type = RTN_LOCAL,
-    };
-    size_t message =
-        netlink_begin(out, RTM_NEWROUTE, NLM_F_CREATE, &everything, sizeof(everything));
-    netlink_put(out, RTA_OIF, &(uint32_t){LOOPBACK_INDEX}, sizeof(uint32_t));
-    netlink_put(out, RTA_PREFSRC, family->loopback, family->address_size);
-    netlink_end(out, message);
-}
-
-/* glibc takes a machine whose only address is 127.0.0.1 to have no IPv4, and resolves nothing. */
-static void put_second_address(struct byte_queue *out)
-{
-    struct ifaddrmsg address = {AF_INET, 8, 0, RT_SCOPE_HOST, LOOPBACK_INDEX};
-    size_t message = netlink_begin(out, RTM_NEWADDR, NLM_F_CREATE, &address, sizeof(address));
-    netlink_put(out, IFA_LOCAL, (uint8_t[]){127, 0, 0, 2}, 4);
-    netlink_end(out, message);
-}
-
-int firewall_install(int netfilter)
+/* A batch that fails leaves nothing behind. */
+static int install(int netfilter, queueing *to_queue)
 {
     struct byte_queue out = {0};
     netlink_end(&out, netfilter_begin(&out, NFNL_MSG_BATCH_BEGIN, 0, 0, NFNL_SUBSYS_NFTABLES));
-    put_table(&out, &families[0]);
-    put_table(&out, &families[1]);
+    put_table(&out, &families[0], to_queue);
+    put_table(&out, &families[1], to_queue);
     netlink_end(&out, netfilter_begin(&out, NFNL_MSG_BATCH_END, 0, 0, NFNL_SUBSYS_NFTABLES));
-    if (netlink_apply(netfilter, &out) < 0)
-        return -1;
+    return netlink_apply(netfilter, &out);
+}
 
-    int routing = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-    if (routing < 0)
-        return -1;
-    put_second_address(&out);
-    put_route(&out, &families[0]);
-    put_route(&out, &families[1]);
-    int result = netlink_apply(routing, &out), cause = errno;
-    close(routing);
-    errno = cause;
-    return result;
+int nftables_install(int netfilter)
+{
+    return install(netfilter, then_queue) == 0 ? 0 : install(netfilter, then_queue_the_old_way);
 }
