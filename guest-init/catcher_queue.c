@@ -13,7 +13,7 @@
 #include "nftables.h"
 #include "tunnel.h"
 
-#define COPIED_BYTES 80 /* the longest IP header, and the ports */
+#define COPIED_BYTES         80 /* the longest IP header, and the ports */
 #define RECEIVE_BUFFER_BYTES (256 << 10)
 
 #define QUEUE_MESSAGE(type) (NFNL_SUBSYS_QUEUE << 8 | (type))
@@ -139,12 +139,17 @@ static int open_queue(void)
 static int start(struct outcome *outcome)
 {
     if (open_carrier() < 0 || loopback_route_everything() < 0)
-        return outcome_fail(outcome, errno, "a container's network needs IPv6 enabled on the host's loopback", NULL);
+        return outcome_fail(outcome, errno,
+                            "a container's network needs IPv6 enabled on the host's loopback",
+                            NULL);
     if (open_queue() < 0)
-        return outcome_fail(outcome, errno, "a container's network needs the host's nfnetlink_queue module", NULL);
+        return outcome_fail(outcome, errno,
+                            "a container's network needs the host's nfnetlink_queue module", NULL);
     if (nftables_install(queue.fd) < 0)
-        return outcome_fail(outcome, errno, "a container's network needs the host's nf_tables, nft_socket, "
-                                "nft_tproxy and nft_reject modules, and nft_queue or xt_NFQUEUE", NULL);
+        return outcome_fail(outcome, errno,
+                            "a container's network needs the host's nf_tables, nft_socket, "
+                            "nft_tproxy and nft_reject modules, and nft_queue or xt_NFQUEUE",
+                            NULL);
     return 0;
 }
 

@@ -3,14 +3,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mount.h>
 #include <linux/capability.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "catcher.h"
 #include "cgroup_kind.h"
+#include "relay.h"
 #include "tree.h"
 
 /* Returns the hierarchy's root, which is then mounted nowhere. */
@@ -44,6 +45,17 @@ static int correct_mounts(void)
     return mount("tmpfs", "/proc/1", "tmpfs", MS_RDONLY, "mode=0555");
 }
 
+/*
+ * An old gVisor garbles what is spliced from a pipe to TCP. Raw sockets are on only because init
+ * sets its rules through one, so no payload gets them.
+ */
+static int prepare_network(void)
+{
+    catcher = &catcher_redirect;
+    relays_copy_instead();
+    return prctl(PR_CAPBSET_DROP, CAP_NET_RAW, 0, 0, 0);
+}
+
 int gvisor_prepare(const struct oci_terms *terms, struct outcome *outcome)
 {
     int roots[HIERARCHY_COUNT];
@@ -54,10 +66,8 @@ int gvisor_prepare(const struct oci_terms *terms, struct outcome *outcome)
         return outcome_fail(outcome, errno, "cannot hide init", NULL);
     if (preload_shim_if_needed() < 0)
         return outcome_fail(outcome, errno, "/etc/ld.so.preload", NULL);
-    /* Raw sockets are on only because init sets its rules through one. */
-    if (prctl(PR_CAPBSET_DROP, CAP_NET_RAW, 0, 0, 0) < 0)
+    if (prepare_network() < 0)
         return outcome_fail(outcome, errno, "cannot withhold raw sockets", NULL);
-    catcher = &catcher_redirect;
     if (terms->files_in_memory)
         cgroups_gvisor_count_files();
     return cgroups_prepare(&cgroups_gvisor, roots, terms->memory_bytes, outcome);

@@ -43,8 +43,8 @@ struct table {
     struct byte_queue entries;
 };
 
-static const struct extension anything, accepting = {XT_STANDARD_TARGET, &(int){-NF_ACCEPT - 1},
-                                                     sizeof(int)};
+static const struct extension anything,
+    accepting = {XT_STANDARD_TARGET, &(int){-NF_ACCEPT - 1}, sizeof(int)};
 
 static size_t size_of(struct extension extension)
 {
@@ -74,7 +74,8 @@ static void put_rule(struct table *table, bool to_loopback, uint8_t protocol,
         entry.next_offset = entry.target_offset + size_of(target);
         queue_append(&table->entries, &entry, sizeof(entry));
     } else {
-        struct ip6t_entry entry = {.ipv6 = {.proto = protocol, .flags = protocol ? IP6T_F_PROTO : 0}};
+        struct ip6t_entry entry = {
+            .ipv6 = {.proto = protocol, .flags = protocol ? IP6T_F_PROTO : 0}};
         entry.ipv6.dst = to_loopback ? in6addr_loopback : in6addr_any;
         memset(&entry.ipv6.dmsk, to_loopback ? 0xff : 0, sizeof(entry.ipv6.dmsk));
         entry.target_offset = sizeof(entry) + size_of(match);

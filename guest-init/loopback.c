@@ -136,11 +136,20 @@ static void end_call(struct call *call, bool answered)
     call->ended(call, call->watch.fd);
 }
 
+/* A caller that happens to be given the very port that it calls is answered by itself. */
+static bool is_talking_to_itself(int socket)
+{
+    union endpoint near = {.six = {0}}, far = {.six = {0}};
+    getsockname(socket, &near.any, &(socklen_t){sizeof(near)});
+    getpeername(socket, &far.any, &(socklen_t){sizeof(far)});
+    return memcmp(&near.six, &far.six, sizeof(near.six)) == 0;
+}
+
 static void on_handshake_over(struct watch *watch)
 {
     int error = -1;
     getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof(error)});
-    end_call(CONTAINER(watch, struct call, watch), error == 0);
+    end_call(CONTAINER(watch, struct call, watch), error == 0 && !is_talking_to_itself(watch->fd));
 }
 
 void loopback_call(struct call *call, const struct address *address, uint16_t port)

@@ -19,8 +19,8 @@
 
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
-#include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nf_tables_compat.h>
+#include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/xt_NFQUEUE.h>
 
 #include "catcher.h"
@@ -187,7 +187,8 @@ static void then_queue_the_old_way(struct byte_queue *out)
     struct open_expression target = begin(out, "target");
     netlink_put_string(out, NFTA_TARGET_NAME, "NFQUEUE");
     netlink_put_be32(out, NFTA_TARGET_REV, 0);
-    netlink_put(out, NFTA_TARGET_INFO, &(struct xt_NFQ_info){SYN_QUEUE}, sizeof(struct xt_NFQ_info));
+    netlink_put(out, NFTA_TARGET_INFO, &(struct xt_NFQ_info){SYN_QUEUE},
+                sizeof(struct xt_NFQ_info));
     end(out, target);
 }
 
@@ -197,7 +198,8 @@ static void then_queue_the_old_way(struct byte_queue *out)
 
 typedef void queueing(struct byte_queue *out);
 
-static void put_expressions(struct byte_queue *out, const struct family *family, int rule, queueing *to_queue)
+static void put_expressions(struct byte_queue *out, const struct family *family, int rule,
+                            queueing *to_queue)
 {
     switch (rule) {
     case 0:

@@ -4,7 +4,7 @@
 
 #include "netlink.h"
 
-#define SYN_QUEUE    0
+#define SYN_QUEUE 0
 
 /* What is done with a SYN that bears each of these marks. One with none waits in SYN_QUEUE. */
 enum mark {

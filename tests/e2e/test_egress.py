@@ -42,7 +42,8 @@ RESOLV_CONF = f"nameserver {HOST}\nnameserver {SERVER}\nsearch corp.test\noption
 
 TRY_EACH = """
 for destination; do
-    (exec 3<>"/dev/tcp/$destination") 2>/dev/null && echo yes || echo no
+    (exec 3<>"/dev/tcp/$destination" && echo -e "HEAD / HTTP/1.0\\r\\n\\r" >&3 && read -u 3) \
+        2>/dev/null && echo yes || echo no
 done"""
 
 
@@ -64,7 +65,7 @@ class World:
         return found
 
     def attempt(self, *destinations, allow):
-        """What was recorded of each HOST/PORT, after checking that connect() agreed with that."""
+        """What was recorded of each HOST/PORT, after checking that only the allowed answered."""
         found = self.result("bash", "-c", TRY_EACH, "bash", *destinations, allow=allow)
         records = found["connections"]
         told = ["yes" if record["verdict"] == "allowed" else "no" for record in records]
@@ -252,20 +253,57 @@ def test_a_closed_port_is_a_failure_and_not_a_refusal(world):
     assert (record["verdict"], record["reason"]) == ("failed", "Connection refused")
 
 
+FIRST_ERRORS = f"""
+import socket
+for destination in ("secret.test", 80), ("absent.test", 80), ("files.test", 81), ("{SERVER_6}", 80):
+    step = "connect"
+    try:
+        peer = socket.create_connection(destination)
+        step = "recv"
+        print(peer.recv(1))
+    except ConnectionError as error:
+        print(step, type(error).__name__)"""
+
+
+def first_errors(world):
+    found = world.result("python3", "-c", FIRST_ERRORS, allow=["absent.test", "files.test"])
+    return found["stdout"].splitlines()
+
+
+def test_what_is_not_carried_fails_in_connect(world):
+    assert first_errors(world) == ["connect ConnectionRefusedError"] * 4
+
+
+def test_what_is_not_carried_is_an_error_and_never_an_empty_answer(world):
+    assert [line.endswith("Error") for line in first_errors(world)] == [True] * 4
+
+
 def test_a_refusal_is_explained_once(world):
     done = world.run("sh", "-c", "curl -s secret.test secret.test", allow=["files.test"])
-    assert done.returncode == 7
+    assert done.returncode in (7, 55, 56)  # curl could not connect, send or receive
     assert done.stderr == b"mayfly: a connection to secret.test:80 was refused: no rule allows it\n"
 
 
-def test_udp_is_not_carried_and_says_so(world):
+def ask_by_udp(world):
     script = f"exec 3<>/dev/udp/{SERVER}/53; echo question >&3; read -u 3; true"
-    assert "No route to host" in world.result("bash", "-c", script, allow=["public"])["stderr"]
+    return world.result("bash", "-c", script, allow=["public"])
+
+
+def test_udp_is_not_carried(world):
+    found = ask_by_udp(world)
+    assert "read error" in found["stderr"] and found["connections"] == []
+
+
+def test_udp_has_no_route(world):
+    assert "No route to host" in ask_by_udp(world)["stderr"]
 
 
 def test_connections_and_their_records_are_capped(world):
-    script = f"""for n in $(seq 300); do exec {{fd}}<>/dev/tcp/{SERVER}/11 && echo $fd; done
-        echo still >&$fd; read -u $fd word; echo $word"""
+    script = f"""trap '' PIPE
+        for n in $(seq 300); do
+            exec {{fd}}<>/dev/tcp/{SERVER}/11 && echo >&$fd && read -u $fd && echo $((last = fd))
+        done
+        echo still >&$last; read -u $last word; echo $word"""
     found = world.result("bash", "-c", script, allow=[SERVER])
     *opened, word = found["stdout"].split()
     assert (len(opened), word) == (200, "still")

@@ -154,6 +154,22 @@ def test_the_hosts_loopback_needs_a_literal_rule_and_the_guests_own_comes_first(
             assert talk(box, port).out == b"guest\n"
 
 
+def test_a_rule_for_the_hosts_loopback_leaves_the_guests_other_ports_closed(port):
+    with Sandbox(allow=[f"127.0.0.1:{port}"]) as box:
+        assert b"connect: Connection refused" in talk(box, 9).err
+
+
+def test_the_last_of_many_rules_for_the_hosts_loopback_holds(port):
+    with Sandbox(allow=[f"127.0.0.1:{each}" for each in [*range(1, 40), port]]) as box:
+        assert talk(box, port).out == b"host hi\n"
+
+
+def test_a_call_to_inits_own_port_leads_nowhere(port):
+    with Sandbox(allow=["127.0.0.1"]) as box:
+        assert talk(box, 65533).exit_code != 0
+        assert talk(box, port).out == b"host hi\n"
+
+
 def test_urgent_data_does_not_stall_a_connection():
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(PATIENCE)

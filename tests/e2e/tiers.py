@@ -26,6 +26,14 @@ DIFFERENCES = [
         "test_sdk_scripts.py::test_the_manuals_examples",
     ),
     (BOTH, "no templates", "test_serve_guards.py::test_a_template_*"),
+    (
+        BOTH,
+        "no forks or snapshots",
+        "test_ports.py::test_a_fork_* test_ports.py::test_a_snapshot_*",
+    ),
+    (BOTH, "no monitor", "test_ports.py::test_it_works_with_monitors_*"),
+    (("gvisor",), "a refused connection is reset after connect()", "test_egress.py::*_in_connect"),
+    (("gvisor",), "UDP is refused, not unroutable", "test_egress.py::test_udp_has_no_route"),
 ]
 
 

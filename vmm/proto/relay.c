@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -12,6 +13,8 @@
 #define READS_A_TURN 8
 
 static int passage[2] = {-1, -1}; /* empty between calls */
+static uint8_t scratch[RELAY_BUFFER_SIZE];
+static bool copying; /* by way of the scratch, and not the passage */
 
 int relays_prepare(void)
 {
@@ -21,6 +24,11 @@ int relays_prepare(void)
         return -1;
     fcntl(passage[0], F_SETPIPE_SZ, RELAY_BUFFER_SIZE); /* a smaller one is only slower */
     return 0;
+}
+
+void relays_copy_instead(void)
+{
+    copying = true;
 }
 
 static bool would_block(void)
@@ -58,7 +66,6 @@ static size_t deliver(struct flow *flow, int from, int to, const uint8_t *data, 
 /* Empties the passage. What the far socket will not take now is held. */
 static void pass_on(struct flow *flow, int from, int to, size_t size)
 {
-    static uint8_t nowhere[RELAY_BUFFER_SIZE];
     ssize_t sent = splice(passage[0], NULL, to, NULL, size, SPLICE_F_NONBLOCK);
     sent = sent > 0 ? sent : 0;
     flow->delivered += sent;
@@ -67,7 +74,17 @@ static void pass_on(struct flow *flow, int from, int to, size_t size)
     flow->start = 0;
     flow->end = size - sent;
     flow->held = malloc(flow->end);
-    if (read(passage[0], flow->held ? flow->held : nowhere, flow->end) < 0 || !flow->held)
+    if (read(passage[0], flow->held ? flow->held : scratch, flow->end) < 0 || !flow->held)
+        abandon(flow, from);
+}
+
+static void copy_on(struct flow *flow, int from, int to, size_t size)
+{
+    flow->start = 0;
+    flow->end = deliver(flow, from, to, scratch, size);
+    if (flow->end > 0 && (flow->held = malloc(flow->end)))
+        memcpy(flow->held, scratch + size - flow->end, flow->end);
+    else if (flow->end > 0)
         abandon(flow, from);
 }
 
@@ -96,11 +113,11 @@ static void pump(struct flow *flow, int from, int to)
             release(flow);
     }
     for (int turn = 0; turn < READS_A_TURN && !flow->held && !flow->over; turn++) {
-        ssize_t size = take(from);
+        ssize_t size = copying ? recv(from, scratch, sizeof(scratch), MSG_DONTWAIT) : take(from);
         if (size < 0 && would_block())
             return;
         if (size > 0) {
-            pass_on(flow, from, to, size);
+            (copying ? copy_on : pass_on)(flow, from, to, size);
         } else {
             flow->over = true;
             shutdown(to, SHUT_WR);

@@ -31,6 +31,9 @@ struct relay {
  */
 int relays_prepare(void);
 
+/* For a kernel whose splice() cannot be trusted. Call it before the first pump. */
+void relays_copy_instead(void);
+
 /* Does a bounded amount of work. */
 void relay_pump(struct relay *relay);
 
