@@ -3,6 +3,7 @@
  * its connect() has succeeded before the host is asked, and a refusal can only be a reset.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,11 +12,16 @@
 #include "iptables.h"
 #include "loopback.h"
 #include "network.h"
+#include "text_file.h"
 #include "tunnel.h"
 
 #define ORIGINAL_DESTINATION 80 /* SO_ORIGINAL_DST, and IPv6's too */
 
+/* Linux's usual ports for a program to call from. They lie above the exempt ones. */
+#define PROGRAMS_PORTS "32768 60999"
+
 static struct watch carriers[2] = {{.fd = -1}, {.fd = -1}};
+static bool loopback_is_in_reach;
 
 static void carry(const struct attempt *attempt)
 {
@@ -61,16 +67,31 @@ static void try_locally(const struct attempt *attempt)
     loopback_call(&try->call, &attempt->route.to, attempt->route.to_port);
 }
 
-/* The rules are consulted for the first packet alone, which is sent before connect() returns. */
+/*
+ * gVisor remembers for minutes whether a pair of ports was redirected, and does the same to the
+ * next connection between them. So init and the programs never call from the same ports.
+ */
+static int bind_exempt_port(int socket, int family)
+{
+    static unsigned turn;
+    const unsigned count = LAST_EXEMPT_PORT - FIRST_EXEMPT_PORT + 1;
+    struct address address = loopback_address(family);
+    for (unsigned tries = 0; tries < count; tries++) {
+        union endpoint from;
+        socklen_t size = endpoint_make(&from, &address, FIRST_EXEMPT_PORT + turn++ % count);
+        if (bind(socket, &from.any, size) == 0)
+            return 0;
+        if (errno != EADDRINUSE)
+            break;
+    }
+    return -1;
+}
+
 static int connect_uncaught(int socket, const struct sockaddr *address, socklen_t size)
 {
-    if (setegid(EXEMPT_GROUP) < 0)
+    if (loopback_is_in_reach && bind_exempt_port(socket, address->sa_family) < 0)
         return -1;
-    int result = connect(socket, address, size), cause = errno;
-    if (setegid(0) < 0)
-        abort();
-    errno = cause;
-    return result;
+    return connect(socket, address, size);
 }
 
 /* --- Listening --- */
@@ -110,14 +131,21 @@ static int listen_in(int family, struct watch *carrier)
 static int start(struct outcome *outcome)
 {
     if (listen_in(AF_INET, &carriers[0]) < 0 || listen_in(AF_INET6, &carriers[1]) < 0 ||
-        loopback_own_everything() < 0)
+        loopback_own_everything() < 0 ||
+        text_write(AT_FDCWD, "/proc/sys/net/ipv4/ip_local_port_range", PROGRAMS_PORTS) < 0)
         return outcome_fail(outcome, errno, "cannot set up gVisor's network", NULL);
     return 0;
 }
 
+static int aim(const struct reach *reach)
+{
+    loopback_is_in_reach = reach->loopback;
+    return iptables_install(reach);
+}
+
 const struct catcher catcher_redirect = {
     .start = start,
-    .aim = iptables_install,
+    .aim = aim,
     .carry = carry,
     .refuse = refuse,
     .drop = refuse,

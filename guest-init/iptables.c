@@ -1,7 +1,7 @@
 /*
  * gVisor has only the old iptables. These are the rules of its nat table's OUTPUT, for each family:
  *
- *   -d loopback --gid-owner EXEMPT_GROUP    ACCEPT
+ *   -d loopback -p tcp --sport EXEMPT       ACCEPT
  *   -d loopback -p tcp --dport FIRST:LAST   REDIRECT to CARRIER_PORT, for each range in reach
  *   -d loopback                             ACCEPT
  *   -p tcp                                  REDIRECT to CARRIER_PORT, or else to CLOSED_PORT
@@ -17,7 +17,6 @@
 #include <unistd.h>
 
 #include <linux/netfilter/nf_nat.h>
-#include <linux/netfilter/xt_owner.h>
 #include <linux/netfilter_ipv4/ip_tables.h>
 #include <linux/netfilter_ipv6/ip6_tables.h>
 
@@ -28,13 +27,6 @@ struct extension {
     const char *name;
     const void *data;
     size_t size;
-};
-
-/* Revision 0 of the owner match. It is all that an old gVisor has, and Linux has forgotten it. */
-struct owner_match {
-    uint32_t uid, gid, pid, sid;
-    char command[16];
-    uint8_t match, invert;
 };
 
 struct table {
@@ -102,8 +94,9 @@ static void put_redirect(struct table *table, bool to_loopback, struct extension
 
 static void put_output_rules(struct table *table, const struct reach *reach)
 {
-    struct owner_match exempt = {.gid = EXEMPT_GROUP, .match = XT_OWNER_GID};
-    put_rule(table, true, 0, (struct extension){"owner", &exempt, sizeof(exempt)}, accepting);
+    struct xt_tcp exempt = {.spts = {FIRST_EXEMPT_PORT, LAST_EXEMPT_PORT}, .dpts = {0, UINT16_MAX}};
+    put_rule(table, true, IPPROTO_TCP, (struct extension){"tcp", &exempt, sizeof(exempt)},
+             accepting);
     for (size_t i = 0; i < reach->port_range_count; i++) {
         struct xt_tcp ports = {.spts = {0, UINT16_MAX},
                                .dpts = {reach->ports[i].first, reach->ports[i].last}};

@@ -4,8 +4,9 @@
 
 #include "catcher.h"
 
-/* What this group sends to loopback is left alone. No image has such a group. */
-#define EXEMPT_GROUP 0x6d617901
+/* What comes from these ports to loopback is left alone. They are for init's own calls. */
+#define FIRST_EXEMPT_PORT 16000
+#define LAST_EXEMPT_PORT  32767
 
 /* Replaces the rules of both families. Returns -1 with errno on failure. */
 int iptables_install(const struct reach *reach);
