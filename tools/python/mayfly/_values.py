@@ -66,9 +66,10 @@ def _given(options: Mapping[str, Any], known: Mapping[str, object]) -> dict[str,
 
 def with_usual_tier(machine: Machine) -> Machine:
     """As in the library, the environment has a say only where the caller has said nothing."""
-    if machine.get("tier") is not None or machine.get("risk") is not None:
-        return machine
-    return {**machine, "tier": os.environ.get("MAYFLY_TIER") or None}
+    settled = machine.copy()
+    if machine.get("tier") is None and machine.get("risk") is None:
+        settled["tier"] = os.environ.get("MAYFLY_TIER") or None
+    return settled
 
 
 def machine_fields(machine: Machine) -> dict[str, Any]:
