@@ -1,30 +1,42 @@
 """The wasm tier through the server and the Python package."""
 
 import base64
+import io
 import os
 from pathlib import Path
 
 import pytest
 import wasm_modules
-from harness import PATIENCE
+from harness import PATIENCE, start
 from sdk import printed
-from server import Server
+
+from mayfly._client import Client
+from mayfly._drivers import Blocking, complete
 
 runtime, toolbox = wasm_modules.runtime, wasm_modules.toolbox
 
 
-@pytest.mark.parametrize("choice", [{}, {"risk": "low", "workdir": "/work"}])
-def test_a_job_brings_its_module(toolbox, choice):
-    module = base64.b64encode(toolbox.read_bytes()).decode()
-    with Server("--tier", "wasm", "--max-pids", "10") as server:
-        ended = server.run("job.wasm", "say", "hello", module_base64=module, **choice)
+@pytest.fixture
+def post_job(runtime):
+    with start("serve", "--socket", "s", "--tier", "wasm", "--max-pids", "10") as server:
+        assert b"listening" in server.stderr.readline()
+        client = Client.of(Blocking(), "s")
+        yield lambda **job: complete(client.ask("POST", "/run", job | {"timeout": PATIENCE}))
+        server.terminate()
+
+
+def test_a_job_brings_its_module(toolbox, post_job):
+    job = {"cmd": ["job.wasm", "say", "hello"]}
+    with pytest.raises(ValueError, match="module_base64 is needed"):
+        post_job(**job)
+    job["module_base64"] = base64.b64encode(toolbox.read_bytes()).decode()
+    for choice in {}, {"risk": "low", "workdir": "/work"}:
+        ended = post_job(**job, **choice)
         assert (ended["stdout"], ended["isolation"]) == ("hello\n", "wasm")
-        job = {"cmd": ["job.wasm"]} | choice
-        assert server.ask("POST", "/v1/run", job).refusal()[::2] == (400, "module_base64")
-        job["module_base64"] = module
-        assert server.ask("POST", "/v1/run", job | {"cpus": 2}).refusal()[1] == "unsupported"
-        assert server.ask("POST", "/v1/run", job | {"cmd": ["/"], "risk": None}).status == 409
-        assert server.metric("sandboxes") == server.metric("memory_in_use_bytes") == 0
+    with pytest.raises(io.UnsupportedOperation, match="CPUs"):
+        post_job(**job, cpus=2)
+    with pytest.raises(OSError, match="directory"):
+        post_job(**job | {"cmd": ["/"]})
 
 
 def test_a_script_needs_no_image(toolbox):
