@@ -22,8 +22,8 @@ static void offer(uint32_t leaf, uint32_t subleaf, uint32_t eax)
 /* A processor with every feature that there is, or will be. */
 static void boot_on_everything(void)
 {
-    static const uint32_t leaves[] = {0x1,        0x4,        0x7,        0xb,        0xd,
-                                      0x1d,       0x1e,       0x1f,       0x80000001, 0x80000007,
+    static const uint32_t leaves[] = {0x1,        0x4,        0x7,       0xb,        0xd,
+                                      0x1d,       0x1e,       0x1f,      0x80000001, 0x80000007,
                                       0x80000008, 0x8000001d, 0x8000001e};
     model_reset();
     for (size_t i = 0; i < 2 * COUNT(leaves); i++)

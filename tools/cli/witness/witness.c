@@ -108,12 +108,13 @@ static uint64_t pattern(int cpu, uint64_t index)
 
 static enum verdict hold_on(int cpu, struct board *board)
 {
+    static const struct timespec holders_nap = {.tv_nsec = 10000000};
     static uint64_t held[HELD_WORDS];
     char found[MOST_VECTOR_BYTES];
     for (uint64_t i = 0; i < HELD_WORDS; i++)
         held[i] = pattern(cpu, i);
     struct vectors vectors = widest_vectors();
-    vectors.hold(held, found, &board->holding[cpu], &board->released);
+    vectors.hold(held, found, &board->holding[cpu], &board->released, &holders_nap);
     for (uint64_t i = 0; i < HELD_WORDS; i++) {
         if (held[i] != pattern(cpu, i))
             return MEMORY_CHANGED;
@@ -122,8 +123,8 @@ static enum verdict hold_on(int cpu, struct board *board)
 }
 
 /*
- * Leaves a process on each vCPU. A fork freezes them, and Linux then has a copy of their registers
- * in memory; but it does not reload that on a vCPU where no other program has run in between.
+ * Leaves a process on each vCPU. While one sleeps, Linux has a copy of its registers in memory; but
+ * it reloads that only if another program has run there, and otherwise relies on the vCPU's.
  */
 static int hold(void)
 {

@@ -1,15 +1,13 @@
 /* SSE, AVX, or AVX-512 with its masks. */
 #include "vectors.h"
 
-void hold_sse(const void *, void *, atomic_uint *, const atomic_uint *);
-void hold_avx(const void *, void *, atomic_uint *, const atomic_uint *);
-void hold_avx512(const void *, void *, atomic_uint *, const atomic_uint *);
+hold_fn hold_sse, hold_avx, hold_avx512;
 
 __asm__(".macro move_bank store, instruction, bank, count, size, start=0\n"
         ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,"
         "30,31\n"
         ".if \\n < \\count && \\store\n"
-        "    \\instruction %\\bank\\n, \\start + \\n * \\size(%rsi)\n"
+        "    \\instruction %\\bank\\n, \\start + \\n * \\size(%r9)\n"
         ".elseif \\n < \\count\n"
         "    \\instruction \\start + \\n * \\size(%rdi), %\\bank\\n\n"
         ".endif\n"
@@ -22,7 +20,13 @@ __asm__(".macro move_bank store, instruction, bank, count, size, start=0\n"
         "    move_bank 0, \\instruction, \\bank, \\count, \\size\n"
         "    move_bank 0, kmovw, k, \\masks, 2, 2048\n"
         "    movl $1, (%rdx)\n"
-        "1:  cmpl $0, (%rcx)\n"
+        "    mov %rsi, %r9\n"
+        "    mov %rcx, %r10\n"
+        "    mov %r8, %rdi\n"
+        "    xor %esi, %esi\n"
+        "1:  mov $35, %eax\n" /* nanosleep */
+        "    syscall\n"
+        "    cmpl $0, (%r10)\n"
         "    je 1b\n"
         "    move_bank 1, \\instruction, \\bank, \\count, \\size\n"
         "    move_bank 1, kmovw, k, \\masks, 2, 2048\n"
