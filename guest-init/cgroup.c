@@ -16,7 +16,7 @@
 /* For init's buffers, and for what the kernel allocates on a payload's behalf without charging. */
 #define RESERVE_BYTES(available) ((UINT64_C(6) << 20) + (available) / 64)
 
-#define BUSY_PATROL_US 20000
+#define BUSY_PATROL_US 50000
 #define IDLE_PATROL_US 500000
 
 static const struct cgroup_kind *kind;

@@ -11,6 +11,7 @@
 
 #include "catcher.h"
 #include "cgroup_kind.h"
+#include "plain_terminal.h"
 #include "relay.h"
 #include "tree.h"
 
@@ -68,6 +69,7 @@ int gvisor_prepare(const struct oci_terms *terms, struct outcome *outcome)
         return outcome_fail(outcome, errno, "/etc/ld.so.preload", NULL);
     if (prepare_network() < 0)
         return outcome_fail(outcome, errno, "cannot withhold raw sockets", NULL);
+    terminals_examine();
     if (terms->files_in_memory)
         cgroups_gvisor_count_files();
     return cgroups_prepare(&cgroups_gvisor, roots, terms->memory_bytes, outcome);

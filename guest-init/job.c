@@ -170,7 +170,7 @@ void job_take_frame(struct job *job, const struct frame *frame)
 {
     struct wire_reader body = frame->body;
     if (frame->type == FRAME_STDIN) {
-        input_add(&job->input, body.data, body.size);
+        program_add_input(job, body.data, body.size);
         input_pump(&job->input, channel_of(job));
     } else if (frame->type == FRAME_END) {
         program_end_input(job);

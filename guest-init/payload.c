@@ -26,12 +26,13 @@ enum {
     NOT_FOUND = 127
 };
 
-/* A user who does not own a pipe cannot reopen it as /dev/stdout. */
+/* A user who does not own a pipe cannot reopen it as /dev/stdout. gVisor lets no pipe change hands.
+ */
 static int attach_streams(const int streams[3], bool terminal, uid_t owner, struct outcome *outcome)
 {
     setsid();
-    for (int fd = 0; fd < 3; fd++) {
-        if (streams[fd] >= 0 && owner && fchown(fd, owner, -1) < 0)
+    for (int fd = 0; fd < 3 && owner; fd++) {
+        if (streams[fd] >= 0 && fchown(fd, owner, -1) < 0 && errno != EPERM)
             return outcome_fail(outcome, errno, "cannot attach the standard streams", NULL);
     }
     if (terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
@@ -123,6 +124,9 @@ void payload_exec(const struct command *command, const char *const *const *choic
         execvp(argv[0], (char *const *)argv);
     } while (errno == ENOENT && *choices);
 
+    /* That is how gVisor says it. */
+    if (errno == ENAMETOOLONG && strlen(argv[0]) <= NAME_MAX)
+        errno = E2BIG;
     bool missing = errno == ENOENT || errno == ENOTDIR;
     failure->exit_code = missing ? NOT_FOUND : CANNOT_EXECUTE;
     const char *reason = missing ? "not found in the sandbox" : NULL;

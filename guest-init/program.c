@@ -3,10 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
+
+#include "plain_terminal.h"
 
 static bool on_terminal(const struct job *job)
 {
@@ -74,6 +77,14 @@ void program_start(struct job *job)
         job_fail(job, "cannot start the command");
 }
 
+void program_add_input(struct job *job, const uint8_t *data, size_t size)
+{
+    if (on_terminal(job) && terminals_are_plain())
+        plain_terminal_type(job, data, size);
+    else
+        input_add(&job->input, data, size);
+}
+
 /*
  * A terminal cannot be closed for writing alone. Its end-of-file is a key, which counts only at the
  * start of a line, and elsewhere ends the line.
@@ -93,4 +104,6 @@ void program_resize(const struct job *job, uint32_t rows, uint32_t columns)
     struct winsize size = {.ws_row = rows ? rows : 24, .ws_col = columns ? columns : 80};
     if (on_terminal(job))
         ioctl(job->outputs[0].watch.fd, TIOCSWINSZ, &size);
+    if (on_terminal(job) && terminals_are_plain())
+        plain_terminal_signal(job, SIGWINCH);
 }

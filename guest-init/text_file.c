@@ -32,7 +32,7 @@ int text_write_number(int directory, const char *name, uint64_t number)
 
 uint64_t text_number(int directory, const char *name, const char *label)
 {
-    char text[512];
+    char text[1024];
     int file = openat(directory, name, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return 0;

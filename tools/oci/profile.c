@@ -108,11 +108,12 @@ json_t *profile_for_container(void)
                      ENOSYS, "syscalls", rules);
 }
 
-/* gVisor is the boundary here. But unlike Linux, it would let a payload stop or kill init. */
+/* gVisor is the boundary here. But it would let a payload kill init, or regain capabilities. */
 json_t *profile_for_gvisor(void)
 {
     const char *refuse = "SCMP_ACT_ERRNO";
     json_t *rules = json_array();
+    add_rule(rules, refuse, "clone unshare", masked(0, CLONE_NEWUSER, CLONE_NEWUSER), NULL);
     for (int i = 0; i < 2; i++) {
         int signal = i ? SIGKILL : SIGSTOP;
         add_rule(rules, refuse, "kill tkill rt_sigqueueinfo", equal(0, 1), equal(1, signal));

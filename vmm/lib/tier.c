@@ -68,6 +68,8 @@ int tier_choose(struct mayfly_options *options, const struct tier **tier)
 {
     if ((unsigned)options->tier > MAYFLY_TIER_WASM)
         return fail(EINVAL, "there is no tier number %d", options->tier);
+    if ((unsigned)options->accel > MAYFLY_ACCEL_AUTO)
+        return fail(EINVAL, "there is no accelerator number %d", options->accel);
     if ((unsigned)options->risk > MAYFLY_RISK_HIGH)
         return fail(EINVAL, "there is no risk number %d", options->risk);
     int chosen = options->risk   ? choose_for_risk(options)
