@@ -140,8 +140,10 @@ bool job_create(struct connection *connection, struct wire_reader request)
 
     uint64_t limit = job->command.max_output_bytes ? job->command.max_output_bytes : UINT64_MAX;
     job->input.watch = (struct watch){.fd = -1, .ready = on_stdin};
-    job->outputs[0] = (struct output){{.fd = -1, .ready = on_stdout}, FRAME_STDOUT, 0, limit};
-    job->outputs[1] = (struct output){{.fd = -1, .ready = on_stderr}, FRAME_STDERR, 0, limit};
+    job->outputs[0] =
+        (struct output){{.fd = -1, .ready = on_stdout}, FRAME_STDOUT, 0, limit, false};
+    job->outputs[1] =
+        (struct output){{.fd = -1, .ready = on_stderr}, FRAME_STDERR, 0, limit, false};
     job->timer = (struct watch){.fd = -1, .ready = check_limits};
     job->arrived_us = monotonic_us();
     job->connection = connection;

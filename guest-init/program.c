@@ -40,6 +40,7 @@ static int open_terminal(struct job *job, int streams[3])
 {
     int master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     job->outputs[0].watch.fd = master;
+    job->outputs[0].never_ends = terminals_are_plain();
     char path[32];
     if (master < 0 || unlockpt(master) < 0 || (errno = ptsname_r(master, path, sizeof(path))))
         return -1;

@@ -6,8 +6,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "plain_terminal.h"
-
 /* A terminal cannot say how much it holds, but it is less than this. */
 #define TERMINAL_BUFFER_BOUND (256 << 10)
 
@@ -56,8 +54,7 @@ void output_finish(struct output *output, struct channel *channel)
     for (size_t size = 1; source->fd >= 0 && pending >= 0 && size > 0; pending -= (int)size)
         size = output_pump(output, channel);
 
-    bool will_end = source->fd >= 0 && !(terminals_are_plain() && isatty(source->fd));
-    struct watch *sink = will_end ? malloc(sizeof(*sink)) : NULL;
+    struct watch *sink = source->fd >= 0 && !output->never_ends ? malloc(sizeof(*sink)) : NULL;
     if (sink) {
         watch_for(source, 0);
         *sink = (struct watch){.fd = source->fd, .ready = drain};

@@ -9,7 +9,8 @@ struct output {
     struct watch watch;
     uint16_t frame_type;
     uint64_t total;
-    uint64_t limit; /* bytes beyond it are counted and dropped */
+    uint64_t limit;  /* bytes beyond it are counted and dropped */
+    bool never_ends; /* so it is closed with its command, and not read to its end */
 };
 
 /* Moves one read's worth to `channel`, or to nowhere if that is NULL. Returns how much it was. */

@@ -67,7 +67,7 @@ ROWS = [
     Row("vsock_vs_qemu", worse_way("vsock", "qemu_vsock"), at_least=1),
     Row("network_vs_vsock", worse_way("network", "plain"), at_least=0.5),
     Row("network_setup_vs_vsock", ratio("network_setup_ms", "plain_setup_ms")),
-    Row("scale_1000_vs_10", ratio("among_many_ms", "among_few_ms"), at_most=1.2),
+    Row("scale_1000_vs_10", ratio("among_many_yardsticks", "among_few_yardsticks"), at_most=1.2),
     Row("fork_4g_vs_512m", ratio("fork_4096m_ms", "fork_512m_ms"), at_most=1.5),
     *(Row(key, middle(key)) for key in COUNTS),
 ]

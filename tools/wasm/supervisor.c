@@ -239,8 +239,8 @@ void supervise(struct channel *channel, const struct command *command, unsigned 
     job.timer = (struct watch){.fd = -1, .ready = check_limits};
     job.input.watch = (struct watch){.fd = -1, .ready = on_input};
     job.input.ended = !(command->flags & COMMAND_STDIN);
-    job.outputs[0] = (struct output){{.fd = -1, .ready = on_output}, FRAME_STDOUT, 0, limit};
-    job.outputs[1] = (struct output){{.fd = -1, .ready = on_output}, FRAME_STDERR, 0, limit};
+    job.outputs[0] = (struct output){{.fd = -1, .ready = on_output}, FRAME_STDOUT, 0, limit, false};
+    job.outputs[1] = (struct output){{.fd = -1, .ready = on_output}, FRAME_STDERR, 0, limit, false};
 
     if (loop_create() < 0)
         _exit(1);

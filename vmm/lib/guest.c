@@ -12,6 +12,7 @@
 #include "descriptors.h"
 #include "disks.h"
 #include "paths.h"
+#include "spawn.h"
 
 #define START_TIMEOUT_MS 180000
 #define SLOWEST_SAVE     5000 /* bytes a millisecond */
@@ -25,6 +26,7 @@
 static int share(int *copy, int fd)
 {
     *copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    spawn_set_aside(copy);
     return *copy < 0 ? fail_errno("cannot keep a file open") : 0;
 }
 
@@ -164,6 +166,7 @@ int guest_restore(mayfly_sandbox *sandbox, const struct origin *origin)
             return error;
         if ((sandbox->disk = file_nameless_copy(origin->disk, cache)) < 0)
             return sandbox->disk;
+        spawn_set_aside(&sandbox->disk);
     }
     sandbox->epoch = origin->epoch + 1;
     return start(sandbox, (struct control_request){.type = CONTROL_RESTORE}, origin->whole,

@@ -44,6 +44,9 @@ static int launch(struct monitor *monitor, struct spawn program)
     program.fds[MONITOR_CONTROL_FD] = control;
     program.fds[MONITOR_LIFELINE_FD] = lifeline;
     monitor->process = spawn(&program);
+    spawn_set_aside(&monitor->process);
+    spawn_set_aside(&monitor->control);
+    spawn_set_aside(&monitor->lifeline);
     return monitor->process < 0 ? monitor->process : 0;
 }
 

@@ -125,6 +125,9 @@ static int launch(mayfly_sandbox *sandbox, const char *const *rules)
         .fd_count = EGRESS_LIFELINE_FD + 1,
         .cgroup = cgroup,
     });
+    spawn_set_aside(&network->process);
+    spawn_set_aside(&network->socket);
+    spawn_set_aside(&network->lifeline);
     return network->process < 0 ? network->process : 0;
 }
 

@@ -20,13 +20,25 @@
 #include "paths.h"
 
 #define STACK_SIZE  (64u << 10)
-#define CLONE_FLAGS (CLONE_VM | CLONE_VFORK | CLONE_PIDFD)
+#define CLONE_FLAGS (CLONE_VM | CLONE_FILES | CLONE_VFORK | CLONE_PIDFD)
 
 struct child {
     const struct spawn *what;
     bool has_handlers; /* the parent's */
     int failure;       /* an errno; the parent sees it, as they share memory */
 };
+
+/*
+ * The child starts on its parent's table, and copies only as much of it as it needs. With a
+ * thousand sandboxes alive, copying and closing the rest would add a fifth to every start.
+ */
+static int take_own_table(const struct spawn *what)
+{
+    int highest = STDERR_FILENO;
+    for (int i = 0; i < what->fd_count; i++)
+        highest = what->fds[i] > highest ? what->fds[i] : highest;
+    return close_range(highest + 1, ~0u, CLOSE_RANGE_UNSHARE) == 0 ? 0 : unshare(CLONE_FILES);
+}
 
 /* Each is first copied out of the way, since one's source may be another's target. */
 static int place_descriptors(const struct spawn *what)
@@ -58,7 +70,7 @@ __attribute__((no_sanitize("address", "thread"))) static int become(void *argume
     for (int signal = 1; signal < NSIG && child->has_handlers; signal++)
         syscall(SYS_rt_sigaction, signal, default_action, NULL, sizeof(no_signals));
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, NULL, sizeof(no_signals));
-    if (place_descriptors(child->what) == 0)
+    if (take_own_table(child->what) == 0 && place_descriptors(child->what) == 0)
         syscall(SYS_execve, child->what->path, child->what->argv, child->what->env);
     child->failure = errno;
     return (int)syscall(SYS_exit, 127);
@@ -119,6 +131,16 @@ int spawn(const struct spawn *what)
                     what->path);
     return fail_errno("cannot start %s%s", what->path,
                       pid < 0 && what->cgroup >= 0 ? " in its cgroup" : "");
+}
+
+void spawn_set_aside(int *fd)
+{
+    const int crowded = 48, aside = 128;
+    int moved = *fd >= crowded && *fd < aside ? fcntl(*fd, F_DUPFD_CLOEXEC, aside) : -1;
+    if (moved >= 0) {
+        close(*fd);
+        *fd = moved;
+    }
 }
 
 void spawn_end(int process)

@@ -22,6 +22,12 @@ struct spawn {
  */
 int spawn(const struct spawn *what);
 
+/*
+ * Gives a long-lived descriptor a higher number, once the low ones are running out. A start costs
+ * more, the higher the numbers of those that are passed to it, and new ones take the lowest free.
+ */
+void spawn_set_aside(int *fd);
+
 /* Kills and reaps, and closes the pidfd. It does no harm if the host program has reaped it first.
  */
 void spawn_end(int process);
