@@ -20,7 +20,7 @@ struct route {
 struct attempt {
     struct route route;
     bool is_accepted; /* its program takes it to be made, and may have sent bytes and gone */
-    uint32_t handle;  /* the catcher's own */
+    uint32_t handle, sequence; /* the catcher's own */
 };
 
 /* What the host is to be asked about. */

@@ -13,13 +13,20 @@
 #include "nftables.h"
 #include "tunnel.h"
 
-#define COPIED_BYTES         80 /* the longest IP header, and the ports */
+#define COPIED_BYTES         80 /* the longest IP header, and as far as the sequence number */
+#define SETTLED_KEPT         64
 #define RECEIVE_BUFFER_BYTES (256 << 10)
 
 #define QUEUE_MESSAGE(type) (NFNL_SUBSYS_QUEUE << 8 | (type))
 
 static struct watch queue, carrier;
 static bool loopback_is_in_reach;
+
+/* A SYN that was sent again may be read after the first has its verdict. It is no new attempt. */
+static struct settled {
+    struct attempt attempt;
+    enum mark mark;
+} settled[SETTLED_KEPT];
 
 static void give_verdict(uint32_t packet, uint32_t verdict, uint32_t mark)
 {
@@ -32,16 +39,32 @@ static void give_verdict(uint32_t packet, uint32_t verdict, uint32_t mark)
     netlink_send(queue.fd, &out);
 }
 
+static void settle(const struct attempt *attempt, enum mark mark)
+{
+    static unsigned count;
+    settled[count++ % SETTLED_KEPT] = (struct settled){*attempt, mark};
+    give_verdict(attempt->handle, NF_REPEAT, mark);
+}
+
+static const struct settled *find_settled(const struct attempt *attempt)
+{
+    for (const struct settled *each = settled; each < settled + SETTLED_KEPT; each++) {
+        if (each->mark && each->attempt.sequence == attempt->sequence &&
+            memcmp(&each->attempt.route, &attempt->route, sizeof(attempt->route)) == 0)
+            return each;
+    }
+    return NULL;
+}
+
 static void carry(const struct attempt *attempt)
 {
-    give_verdict(attempt->handle, NF_REPEAT, MARK_CARRIED);
+    settle(attempt, MARK_CARRIED);
 }
 
 /* Loopback that the host will not take is the guest's own, which refuses it or not by itself. */
 static void refuse(const struct attempt *attempt)
 {
-    give_verdict(attempt->handle, NF_REPEAT,
-                 address_is_loopback(&attempt->route.to) ? MARK_LOCAL : MARK_REFUSED);
+    settle(attempt, address_is_loopback(&attempt->route.to) ? MARK_LOCAL : MARK_REFUSED);
 }
 
 static void drop(const struct attempt *attempt)
@@ -50,8 +73,9 @@ static void drop(const struct attempt *attempt)
 }
 
 /* The kernel has checked the IP header. One with IPv6's extensions after it is not carried. */
-static bool read_route(const uint8_t packet[COPIED_BYTES], struct route *route)
+static bool read_syn(const uint8_t packet[COPIED_BYTES], struct attempt *attempt)
 {
+    struct route *route = &attempt->route;
     bool is_ipv4 = packet[0] >> 4 == 4;
     const uint8_t *ports = packet + (is_ipv4 ? 4 * (packet[0] & 0xf) : 40);
     if (is_ipv4)
@@ -60,6 +84,7 @@ static bool read_route(const uint8_t packet[COPIED_BYTES], struct route *route)
         memcpy(route->to.bytes, packet + 24, sizeof(route->to.bytes));
     route->from_port = ports[0] << 8 | ports[1];
     route->to_port = ports[2] << 8 | ports[3];
+    memcpy(&attempt->sequence, ports + 4, sizeof(attempt->sequence));
     return packet[is_ipv4 ? 9 : 6] == IPPROTO_TCP;
 }
 
@@ -83,8 +108,11 @@ static void take_packet(struct watch *watch)
             memcpy(packet, attribute + 1, attribute->nla_len - sizeof(*attribute));
         at += NLA_ALIGN(attribute->nla_len);
     }
-    if (!read_route(packet, &attempt.route))
+    const struct settled *earlier;
+    if (!read_syn(packet, &attempt))
         give_verdict(attempt.handle, NF_REPEAT, MARK_REFUSED);
+    else if ((earlier = find_settled(&attempt)))
+        give_verdict(attempt.handle, NF_REPEAT, earlier->mark);
     else if (address_is_loopback(&attempt.route.to) && !loopback_is_in_reach)
         refuse(&attempt);
     else

@@ -278,6 +278,19 @@ def test_what_is_not_carried_is_an_error_and_never_an_empty_answer(world):
     assert [line.endswith("Error") for line in first_errors(world)] == [True] * 4
 
 
+def test_a_syn_that_is_sent_again_is_one_attempt(world):
+    script = f"""if True:
+        import socket, struct
+        raw = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_TCP)
+        ends = socket.inet_aton("127.0.0.1") + socket.inet_aton("{SERVER}")
+        for sequence in 1, 1, 2:
+            words = [5000, 80, 0, sequence, 0, 0, 0x5002, 1000]
+            checksum = -(sum(struct.unpack(">4H", ends)) + 6 + 20 + sum(words)) % 0xFFFF
+            raw.sendto(struct.pack(">10H", *words, checksum, 0), ("{SERVER}", 0))
+            raw.recv(100)  # the reset"""
+    assert len(world.result("python3", "-c", script, allow=["files.test"])["connections"]) == 2
+
+
 def test_a_refusal_is_explained_once(world):
     done = world.run("sh", "-c", "curl -s secret.test secret.test", allow=["files.test"])
     assert done.returncode in (7, 55, 56)  # curl could not connect, send or receive

@@ -33,6 +33,7 @@ DIFFERENCES = [
     ),
     (BOTH, "no monitor", "test_ports.py::test_it_works_with_monitors_*"),
     (("gvisor",), "a refused connection is reset after connect()", "test_egress.py::*_in_connect"),
+    (("gvisor",), "no raw sockets", "test_egress.py::test_a_syn_*"),
     (("gvisor",), "UDP is refused, not unroutable", "test_egress.py::test_udp_has_no_route"),
 ]
 
