@@ -51,6 +51,7 @@ ARM64_E2E ?= $(patsubst %,tests/e2e/test_%.py,arm64 run limits guest templates f
 .PHONY: test-arm64
 test-arm64:
 	@$(INSTALL_PACKAGES) $(PACKAGES) $(CROSS_PACKAGES) qemu-system-arm
+	@$(MAKE) $(PARALLEL) $(IMAGE_TOOL)
 	@$(MAKE) $(PARALLEL) ARCH=aarch64 arm64-parts
 	tests/arm64/run.sh --model $(ARM64_CPU) --cpus 2 -- \
 		$(PYTEST) --numprocesses 2 --dist loadfile $(ARM64_E2E)
@@ -65,8 +66,7 @@ ARM64_HOST_PACKAGES = $(filter %-dev,$(PACKAGES)) base-files base-passwd bash bu
 	apt attr debian-archive-keyring e2fsprogs erofs-utils fakeroot mmdebstrap perl xz-utils \
 	binutils gcc make $(filter python3-%,$(TEST_PACKAGES))
 
-# The default image is built in there by mayfly itself. That takes long, so it is kept.
-ARM64_DATA := $(TEST_DATA_DIR)-arm64-$(shell cat tools/image/debian.c tools/image/apt.c | \
+ARM64_DATA := $(TEST_DATA_DIR)-arm64-$(shell cat tools/image/debian.c tests/arm64/make-image.sh | \
 	sha256sum | cut -c 1-16)
 
 .PHONY: arm64-parts arm64-machine
@@ -80,10 +80,7 @@ arm64-machine:
 	@$(UNPACK_PACKAGES) arm64 $(ARM64_HOST)/kernel $(ARM64_KERNEL) tiny-initramfs
 	@mkdir -p $(ARM64_DATA) && ln -sfn $(ARM64_DATA) $(ARM64_HOST)/data
 
-$(ARM64_DATA)/images/default.img: | arm64-machine $(CLI) $(IMAGE_TOOL) $(MONITOR)
-	@echo "Building the default image under emulation (kept in $(ARM64_DATA))"
-	@tests/arm64/run.sh --network -- env MAYFLY_DATA_DIR=/tmp sh -c \
-		'build/bin/mayfly image build default && cp /tmp/images/default.img /run/data/new.img'
-	@mkdir -p $(@D) && mv $(ARM64_DATA)/new.img $@
+$(ARM64_DATA)/images/default.img:
+	@tests/arm64/make-image.sh build/lib/mayfly/mayfly-image $(ARM64_DATA)
 
 endif

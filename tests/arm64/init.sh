@@ -72,7 +72,7 @@ run_command() {
 
 depmod
 for module in virtio_mmio virtio_console 9pnet_virtio 9p virtio_net; do
-    modprobe "$module"
+    modprobe "$module" || true # it may be built in
 done
 mount_files
 configure

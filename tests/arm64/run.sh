@@ -39,7 +39,7 @@ trap '[ -z "$qemu" ] || kill "$qemu" 2>/dev/null; rm -rf "$job"' EXIT
 pack_initramfs() (
     mkdir -p "$job/initramfs/bin"
     cd "$parts/kernel"
-    find lib/modules/*/kernel -type f \( -path '*/9p/*' -o -name 'virtio*' -o -name 'netfs.*' \
+    find lib/modules/*/kernel -type f \( -path '*/9p/*' -o -name 'virtio.*' -o -name 'virtio_[cmnr]*' -o -name 'netfs.*' \
         -o -name 'fscache.*' -o -name '*failover.*' -o -name 'dimlib.*' \) \
         -exec cp --parents -t "$job/initramfs" {} +
     cd "$job/initramfs"
@@ -72,7 +72,7 @@ timeout --foreground "$seconds" qemu-system-aarch64 -nodefaults -display none -n
     -serial "file:$job/console" -chardev stdio,id=output,signal=off \
     -device virtio-serial-device -device virtconsole,chardev=output \
     -kernel "$parts"/kernel/boot/vmlinuz-* -initrd "$job/initramfs.cpio" \
-    -append "console=ttyAMA0 quiet panic=-1 mitigations=off" </dev/null &
+    -append "console=ttyAMA0 quiet panic=-1 mitigations=off init_on_alloc=0 cryptomgr.notests" </dev/null &
 qemu=$!
 verdict=0
 wait "$qemu" || verdict=$?
