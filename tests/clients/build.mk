@@ -5,7 +5,7 @@ CLIENTS ?= tests/clients
 CLIENT_REQUIREMENTS := $(sort $(wildcard tests/clients/requirements*.txt))
 CLIENT_KEY := $(shell cat $(CLIENT_REQUIREMENTS) </dev/null | sha256sum | cut -c 1-16)
 CLIENT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mayfly-build/clients-$(CLIENT_KEY)
-CLIENT_PACKAGES := python3-venv clang lld wasi-libc libclang-rt-dev-wasm32
+CLIENT_PACKAGES = python3-venv $(WASI_PACKAGES)
 
 # The stamp comes last, so that an interrupted install is taken up again.
 $(CLIENT_HOME)/installed:

@@ -18,10 +18,11 @@ BUILD = ROOT / "build"
 TIME_LIMIT = 3600
 
 HARDWARE, SOFTWARE_KVM, EMULATED = "hardware KVM", "this machine's software KVM", "emulated host"
+NATIVE = "this machine, with no virtualization"
 
 # How many rounds each gets under emulation. On hardware they get twenty times as many.
 ROUNDS = {"start": 200, "jobs": 5, "counts": 9, "python": 3, "fork": 9, "throughput": 3}
-ROUNDS |= {"network": 3, "crowd": 0, "containers": 5}
+ROUNDS |= {"network": 3, "crowd": 0, "microvm": 10, "tiers": 20}
 
 
 def has_hardware_kvm() -> bool:
@@ -35,6 +36,8 @@ def place_for(probe: str, hardware: bool) -> str:
     """A guest of one instruction runs even on a KVM that cannot run Linux."""
     if hardware:
         return HARDWARE
+    if probe == "tiers":
+        return NATIVE
     local = probe == "start" and os.access("/dev/kvm", os.R_OK | os.W_OK)
     return SOFTWARE_KVM if local else EMULATED
 
@@ -46,8 +49,11 @@ def run_probe(probe: str, count: int, place: str) -> Samples:
         script = 'mkdir -p "$0"; ln -s "$1/images" "$0"; shift; exec "$@"'
         argv = ["env", f"MAYFLY_DATA_DIR={home}", f"MAYFLY_CACHE_DIR={home}"]
         argv += ["sh", "-ec", script, home, os.environ["MAYFLY_DATA_DIR"]]
-        if probe == "containers":
-            argv += [sys.executable, "-B", str(ROOT / "tools/bench/containers.py"), str(count)]
+        if probe in ("microvm", "tiers"):
+            # No row may set an emulated time against a native one, so it gets another name.
+            microvm = ["microvm:emulated_microvm" if place == EMULATED else "microvm"]
+            argv += [sys.executable, "-B", str(ROOT / "tools/bench/tiers.py"), str(count)]
+            argv += microvm if probe == "microvm" else ["gvisor", "container", "wasm"]
         else:
             argv += [str(BUILD / "bench/probe"), probe, str(count)]
         if place == EMULATED:
@@ -81,10 +87,9 @@ def main() -> None:
     hardware = has_hardware_kvm()
     samples: Samples = {}
     where: dict[str, str] = {}
-    usual = [probe for probe in ROUNDS if hardware or probe != "containers"]
-    for probe in options.only or usual:
+    for probe in options.only or ROUNDS:
         place = place_for(probe, hardware)
-        rounds = options.rounds or ROUNDS[probe] * (20 if hardware else 1)
+        rounds = options.rounds or ROUNDS[probe] * (20 if hardware and probe != "tiers" else 1)
         print(f"Measuring {probe} ({place})", file=sys.stderr)
         taken = run_probe(probe, options.crowd if probe == "crowd" else rounds, place)
         samples |= taken

@@ -48,6 +48,11 @@ class Row:
 
 
 COUNTS = ["vm_exits", "host_syscalls", "page_faults", "pages_dirtied", "vsock_round_trips"]
+BY_TIER = [
+    f"{tier}_{figure}"
+    for tier in ("microvm", "emulated_microvm", "gvisor", "container", "wasm")
+    for figure in ("start_ms", "mib", "files_ms")
+]
 
 ROWS = [
     Row("start_vs_floor", ratio("start_ms", "floor_ms"), at_most=2.5),
@@ -57,8 +62,8 @@ ROWS = [
     Row("run_vs_qemu_restore", ratio("qemu_restore_ms", "run_ms"), at_least=5),
     Row("cold_vs_qemu_boot", ratio("qemu_boot_ms", "cold_ms"), at_least=1.5),
     Row("run_vs_firecracker_boot", ratio("firecracker_boot_ms", "run_ms")),
-    Row("run_vs_runc", ratio("runc_ms", "run_ms")),
-    Row("run_vs_gvisor", ratio("gvisor_ms", "run_ms")),
+    Row("run_vs_runc", ratio("runc_ms", "microvm_start_ms")),
+    Row("run_vs_gvisor", ratio("runsc_ms", "microvm_start_ms")),
     Row("warm_python_speedup", ratio("new_python_ms", "warm_python_ms"), at_least=10),
     Row("monitor_kib", middle("monitor_kib"), at_most=1024),
     Row("idle_mib", middle("idle_mib"), at_most=1.5),
@@ -69,7 +74,9 @@ ROWS = [
     Row("network_setup_vs_vsock", ratio("network_setup_ms", "plain_setup_ms")),
     Row("scale_1000_vs_10", ratio("among_many_yardsticks", "among_few_yardsticks"), at_most=1.2),
     Row("fork_4g_vs_512m", ratio("fork_4096m_ms", "fork_512m_ms"), at_most=1.5),
-    *(Row(key, middle(key)) for key in COUNTS),
+    Row("gvisor_vs_runsc", ratio("gvisor_start_ms", "runsc_ms"), at_most=1.2),
+    Row("container_vs_runc", ratio("container_start_ms", "runc_ms"), at_most=1.2),
+    *(Row(key, middle(key)) for key in COUNTS + BY_TIER),
 ]
 
 
