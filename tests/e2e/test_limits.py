@@ -95,6 +95,12 @@ def test_root_cannot_get_at_its_limits_or_at_init(attempt):
     assert run("sh", "-c", attempt).returncode not in (0, 124, 125, 127)
 
 
+def test_a_link_cannot_lead_the_next_command_to_what_init_has_open(box):
+    for descriptor in range(3, 16):
+        box.sh(f"ln -sfn /proc/self/fd/{descriptor} /lure")
+        assert box.run("true", directory="/lure").status == "error"
+
+
 def test_init_ignores_signals():
     assert output("sh", "-c", "for s in 9 19 15 11 13; do kill -$s 1; done; echo on") == "on\n"
 

@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 import pytest
 
 TIER = os.environ.get("MAYFLY_TIER") or "microvm"
-BOTH = ("gvisor", "container")
+BOTH, GVISOR = ("gvisor", "container"), ("gvisor",)
 
 # Files that start no sandbox in the chosen tier: they test the monitor, its hosts or the tools.
 UNCONCERNED = (
@@ -15,26 +15,41 @@ UNCONCERNED = (
     "serve_load serve_tiers surface templates tiers wasm_missing"
 ).split()
 
-# Each reason is a row of the table in docs/tiers.md.
+# Each reason is a row of the table in docs/tiers.md. A pattern is of FILE::TEST, less each "test_".
 DIFFERENCES = [
-    (BOTH, "no forks or snapshots", "test_forks.py::* test_snapshots.py::*"),
     (
         BOTH,
         "no forks or snapshots",
-        "test_serve_*::*fork* test_serve_*::*snapshot* test_serve_client.py::test_a_sandboxs_life "
-        "test_serve_guards.py::test_requests_wait_in_* test_sdk.py::test_fork_* "
-        "test_sdk_scripts.py::test_the_manuals_examples",
+        "forks::* snapshots::* serve_*::*fork* serve_*::*snapshot* serve_client::a_sandboxs_life "
+        "serve_guards::requests_wait_in_* sdk::fork_* sdk_scripts::the_manuals_examples "
+        "ports::a_fork_* ports::a_snapshot_* library::the_example_* "
+        "image_boot::an_image_with_no_shell_* image_boot::sandboxes_and_snapshots_*",
     ),
-    (BOTH, "no templates", "test_serve_guards.py::test_a_template_*"),
+    (BOTH, "no templates", "serve_guards::a_template_* run::values_may_be_typed_*"),
     (
         BOTH,
-        "no forks or snapshots",
-        "test_ports.py::test_a_fork_* test_ports.py::test_a_snapshot_*",
+        "no virtual machine",
+        "ports::it_works_with_monitors_* lifetime::no_monitor_* lifetime::the_emulated_host_* "
+        "library::it_is_safe_* library::500_* run::the_doctor_* limits::a_kernel_panic_* "
+        "limits::a_hung_guest_* guest::the_kernel_has_* guest::an_idle_guest_* "
+        "guest::the_only_devices_* files::a_scratch_disk_is_sparse_*",
     ),
-    (BOTH, "no monitor", "test_ports.py::test_it_works_with_monitors_*"),
-    (("gvisor",), "a refused connection is reset after connect()", "test_egress.py::*_in_connect"),
-    (("gvisor",), "no raw sockets", "test_egress.py::test_a_syn_*"),
-    (("gvisor",), "UDP is refused, not unroutable", "test_egress.py::test_udp_has_no_route"),
+    (
+        BOTH,
+        "the processors and memory that it is shown are not its limits",
+        "guest::every_processor_runs* guest::the_guest_has_the_memory_*",
+    ),
+    (BOTH, "it has no boot_id of its own", "guest::clones_share_no_*"),
+    (
+        GVISOR,
+        "a terminal has no /dev/tty, line editing or end-of-file key",
+        "terminals::all_three_streams_* terminals::keys_are_echoed_* terminals::input_is_followed_* "
+        "terminals::a_terminal_needs_none_*",
+    ),
+    (GVISOR, "a refused connection is reset after connect()", "egress::*_in_connect"),
+    (GVISOR, "memory is sampled, so a command overshoots", "execs::an_oom_ends_that_exec_*"),
+    (GVISOR, "no raw sockets", "egress::a_syn_*"),
+    (GVISOR, "UDP is refused, not unroutable", "egress::udp_has_no_route"),
 ]
 
 
@@ -50,5 +65,5 @@ def pytest_collection_modifyitems(items):
         return
     items[:] = [i for i in items if not any(fnmatch(i.path.stem, f"test_{u}") for u in UNCONCERNED)]
     for item in items:
-        if reason := difference(f"{item.path.name}::{item.name}"):
+        if reason := difference(f"{item.path.stem}::{item.name}".replace("test_", "")):
             item.add_marker(pytest.mark.skip(f"the {TIER} tier differs: {reason}"))

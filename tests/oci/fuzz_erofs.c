@@ -28,7 +28,8 @@ static void put_attribute(uint8_t *at)
     memcpy(at + 4, GRANTED, sizeof(GRANTED) - 1);
 }
 
-/* A directory of two files: one extended, with a tail and its own attribute, and one that is not. */
+/* A directory of two files: one extended, with a tail and its own attribute, and one that is not.
+ */
 static void build(uint8_t *image)
 {
     uint8_t *super = image + 1024, *root = image + INODES, *first = root + 64, *second = root + 192;
@@ -81,7 +82,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     build(whole);
     input_begin(data, size);
     while (input_left())
-        whole[take_rarely() ? 1024 + take_below(48) : INODES + take_below(BLOCK + 32)] = take_byte();
+        whole[take_rarely() ? 1024 + take_below(48) : INODES + take_below(BLOCK + 32)] =
+            take_byte();
     size_t length = size % 8 == 7 ? size * 61 % sizeof(whole) : sizeof(whole);
     uint8_t *image = memcpy(malloc(length + !length), whole, length);
 

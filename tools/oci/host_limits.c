@@ -2,6 +2,7 @@
 #include "host_limits.h"
 
 #include <fcntl.h>
+#include <ftw.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -114,4 +115,41 @@ bool limits_ran_out_of_memory(const struct limits *limits)
         read_text(limits->directories[HIERARCHY_MEMORY], "memory.oom_control", text, sizeof(text));
     const char *count = strstr(text, "oom_kill ");
     return count && strtol(count + strlen("oom_kill "), NULL, 10) > 0;
+}
+
+static int remove_cgroup(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)place;
+    if (type == FTW_DP)
+        rmdir(path);
+    return 0;
+}
+
+static void remove_below(const char *parent, const char *name)
+{
+    char path[PATH_MAX];
+    if (!path_format(path, "%s/%s", parent, name))
+        nftw(path, remove_cgroup, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+/* On a host with both versions, runtimes differ on where they put it in the second. */
+void limits_remove(const struct plan *plan)
+{
+    if (is_version_2()) {
+        remove_below(MOUNTS, limits_cgroup_path(plan));
+        return;
+    }
+    char membership[2 * PATH_MAX], path[PATH_MAX];
+    read_text(AT_FDCWD, "/proc/self/cgroup", membership, sizeof(membership));
+    for (char *rest = membership, *line; (line = strsep(&rest, "\n")) && strsep(&line, ":");) {
+        const char *list = strsep(&line, ":");
+        if (!line)
+            continue;
+        const char *mount = strncmp(list, "name=", strlen("name=")) ? list : list + strlen("name=");
+        if (path_format(path, MOUNTS "/%s%s", *mount ? mount : "unified", line))
+            continue;
+        remove_below(path, plan->name);
+        *strrchr(path, '/') = '\0';
+        remove_below(path, plan->name);
+    }
 }

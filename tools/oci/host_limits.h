@@ -24,4 +24,7 @@ int limits_delegate(const struct limits *limits);
 
 bool limits_ran_out_of_memory(const struct limits *limits);
 
+/* Removes all that the runtime made, in any hierarchy, and all that init made below them. */
+void limits_remove(const struct plan *plan);
+
 #endif

@@ -40,13 +40,14 @@ struct sandbox {
     struct limits limits;
 };
 
-/* Only the child returns. Its parent stays so that the library has something to wait for. */
-static int become_pid_1(void)
+/* Only the child returns. Its parent stays, to remove the cgroups once they are empty. */
+static int become_pid_1(const struct plan *plan)
 {
     pid_t child = unshare(CLONE_NEWPID) < 0 ? -1 : fork();
     if (child > 0) {
         closefrom(MONITOR_CONTROL_FD);
         waitpid(child, NULL, 0);
+        limits_remove(plan);
         _exit(0);
     }
     if (child < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || unshare(CLONE_NEWNS) < 0 ||
@@ -73,7 +74,7 @@ static int await_init(const struct plan *plan, const struct sandbox *sandbox)
 static int start(const struct plan *plan, struct sandbox *sandbox)
 {
     int ends[2], error;
-    if ((error = become_pid_1()) || (error = bundle_make(plan)))
+    if ((error = become_pid_1(plan)) || (error = bundle_make(plan)))
         return error;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno("cannot make init's socket");
@@ -95,7 +96,7 @@ static void report_ending(const struct plan *plan, const struct sandbox *sandbox
 {
     if (plan->gvisor && limits_ran_out_of_memory(&sandbox->limits))
         owner_report(REPORT_FAILED,
-                     -fail(ENOMEM, "the sandbox ran out of memory, and all of it was killed"));
+                     -fail(EDQUOT, "the sandbox ran out of memory, and all of it was killed"));
     else
         owner_report(REPORT_GUEST_HALTED, -fail(EPIPE, "the sandbox's init has died"));
 }
@@ -126,6 +127,5 @@ int main(int argc, char **argv)
     if (!error && owner_serve(sandbox.init, sandbox.process))
         report_ending(&plan, &sandbox);
     shutdown(MONITOR_CONTROL_FD, SHUT_RDWR);
-    runtime_end(&plan);
     return error ? 1 : 0;
 }

@@ -9,6 +9,8 @@
 #include "packet.h"
 #include "runtime.h"
 
+#define DYING_MS 2000
+
 void owner_report(enum control_report_type type, uint32_t code)
 {
     struct control_report report = {.version = CONTROL_VERSION, .type = type, .code = code};
@@ -19,7 +21,7 @@ void owner_report(enum control_report_type type, uint32_t code)
 }
 
 /* A stream that init has no room for is closed, as one would be that a guest did not accept. */
-static bool take_request(int init)
+static bool take_request(int init, int sandbox_process)
 {
     struct control_request request;
     SCOPED int stream = -1;
@@ -27,7 +29,10 @@ static bool take_request(int init)
     ssize_t size = packet_take(MONITOR_CONTROL_FD, &request, sizeof(request), &stream, &count);
     if (size <= 0 || !control_request_valid(&request, size, count))
         return size == -EAGAIN;
-    if (request.type == CONTROL_CONSOLE)
+
+    /* A dying sandbox's streams close a moment before it is seen to have ended. */
+    if (request.type == CONTROL_CONSOLE &&
+        !poll(&(struct pollfd){sandbox_process, POLLIN, 0}, 1, DYING_MS))
         owner_report(REPORT_CONSOLE, 0);
     else if (request.type == CONTROL_CONNECT && poll(&(struct pollfd){init, POLLOUT, 0}, 1, 0) == 1)
         packet_send(init, &request.port, sizeof(request.port), &stream, 1);
@@ -46,7 +51,8 @@ bool owner_serve(int init, int sandbox_process)
             continue;
         if (waits[0].revents)
             return true;
-        if (waits[1].revents || (waits[2].revents & ~POLLIN) || !take_request(init))
+        if (waits[1].revents || (waits[2].revents & ~POLLIN) ||
+            !take_request(init, sandbox_process))
             return false;
     }
 }

@@ -19,22 +19,23 @@
 #define OUTPUT_MAX (256 << 10)
 
 #define START_TIMEOUT_MS 120000
-#define END_TIMEOUT_MS   20000
 
 static int output = -1;
 
 /* The overlay and the network are ours. One CPU is shown as two, which is the least it offers. */
-static const char *const gvisor_flags[] = {"--network=none", "--overlay2=none", "--oci-seccomp",
-                                           "--cpu-num-from-quota", "--net-raw", NULL};
+static const char *const gvisor_flags[] = {"--network=none", "--overlay2=none",
+                                           "--oci-seccomp",  "--cpu-num-from-quota",
+                                           "--net-raw",      NULL};
 
-static int run(const struct plan *plan, const char *const *command, int input)
+static int run(const struct plan *plan, int input)
 {
     const char *argv[16] = {plan->runtime, "--root=" BUNDLE "/state"};
     size_t count = 2;
     for (const char *const *flag = gvisor_flags; plan->gvisor && *flag; flag++)
         argv[count++] = *flag;
-    while (*command)
-        argv[count++] = *command++;
+    argv[count++] = "run";
+    argv[count++] = "--detach";
+    argv[count++] = "--pid-file=" PID_FILE;
     argv[count] = plan->name;
     const char *env[] = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL};
     return spawn(&(struct spawn){plan->runtime, argv, env, {input, output, output}, 3, -1});
@@ -75,10 +76,7 @@ static int explain_failure(const struct plan *plan)
 pid_t runtime_start(const struct plan *plan, int socket)
 {
     int error = make_output();
-    SCOPED int process =
-        error
-            ? error
-            : run(plan, (const char *[]){"run", "--detach", "--pid-file=" PID_FILE, NULL}, socket);
+    SCOPED int process = error ? error : run(plan, socket);
     if (process < 0)
         return process;
     siginfo_t ending;
@@ -90,17 +88,4 @@ pid_t runtime_start(const struct plan *plan, int socket)
         read(file, text, sizeof(text) - 1) <= 0)
         return explain_failure(plan);
     return (pid_t)strtol(text, NULL, 10);
-}
-
-/* As PID 1 of a namespace of its own, this process can signal nothing but its own descendants. */
-void runtime_end(const struct plan *plan)
-{
-    if (output < 0 || getpid() != 1)
-        return;
-    kill(-1, SIGKILL);
-    while (wait(NULL) > 0)
-        continue;
-    SCOPED int process = run(plan, (const char *[]){"delete", "--force", NULL}, -1);
-    if (process >= 0)
-        poll(&(struct pollfd){process, POLLIN, 0}, 1, END_TIMEOUT_MS);
 }

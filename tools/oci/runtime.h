@@ -9,9 +9,6 @@
 /* Starts the bundle with `socket` as init's stdin. Returns the process that the sandbox is. */
 pid_t runtime_start(const struct plan *plan, int socket);
 
-/* Kills whatever the runtime started, and has it remove its cgroups. */
-void runtime_end(const struct plan *plan);
-
 /* Gives the last of what the runtime and gVisor have printed, and returns its size. */
 size_t runtime_output(char text[CONSOLE_SIZE]);
 

@@ -161,14 +161,16 @@ static void give_up(mayfly_exec *exec, int error)
 {
     mayfly_sandbox *sandbox = exec->request.sandbox;
     char console[CONSOLE_SIZE + 1];
-    bool hung = monitor_inquest(&sandbox->monitor, console) == 0 && error == -ETIMEDOUT;
-    if (hung) {
+    int ending = monitor_inquest(&sandbox->monitor, console);
+    enum mayfly_status status = ending == -EDQUOT ? MAYFLY_OOM : MAYFLY_ERROR;
+    if (!ending && error == -ETIMEDOUT) {
+        status = MAYFLY_TIMEOUT;
         monitor_kill(&sandbox->monitor);
         error_set("the guest gave no verdict after the timeout, and was killed");
     } else {
         request_broke(&exec->request, error);
     }
-    transcript_cut_short(&exec->transcript, hung ? MAYFLY_TIMEOUT : MAYFLY_ERROR, console);
+    transcript_cut_short(&exec->transcript, status, console);
     exec->transcript.result.wall_ms = (monotonic_us() - exec->started_us) / 1000;
 }
 

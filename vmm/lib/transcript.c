@@ -132,8 +132,10 @@ void transcript_cut_short(struct transcript *transcript, enum mayfly_status stat
 {
     struct mayfly_result *result = &transcript->result;
     result->status = status;
-    result->exit_code = status == MAYFLY_TIMEOUT ? EXIT_TIMEOUT : EXIT_ERROR;
-    result->signal = status == MAYFLY_TIMEOUT ? SIGKILL : 0;
+    result->signal = status == MAYFLY_ERROR ? 0 : SIGKILL;
+    result->exit_code = status == MAYFLY_TIMEOUT ? EXIT_TIMEOUT
+                        : status == MAYFLY_OOM   ? 128 + SIGKILL
+                                                 : EXIT_ERROR;
     result->console = *console ? strdup(console) : NULL;
     set_message(result, mayfly_error());
     for (int stream = 0; stream < 2; stream++)

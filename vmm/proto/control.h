@@ -67,7 +67,7 @@ enum control_report_type {
     REPORT_CONSOLE,
 
     /* Last words. */
-    REPORT_FAILED,       /* code: an errno. EBADMSG means that a source is damaged */
+    REPORT_FAILED,       /* code: an errno. EBADMSG: a source is damaged. EDQUOT: out of memory */
     REPORT_GUEST_HALTED, /* it reset, crashed or did what the machine cannot */
     REPORT_VIOLATION,    /* code: the number of the system call that seccomp refused */
 };
