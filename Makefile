@@ -47,6 +47,7 @@ test:
 	@$(MAKE) $(PARALLEL) test-products
 	@$(MAKE) test-unit fuzz-coverage test-proof
 	@$(MAKE) test-e2e
+	@$(MAKE) test-tiers
 
 clean:
 	rm -rf $(BUILD)

@@ -9,3 +9,14 @@ TEST_PACKAGES += python3-pytest-xdist
 .PHONY: test-e2e
 test-e2e:
 	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist loadfile $(E2E)
+
+# The same tests in the other tiers that run Linux programs. tests/e2e/tiers.py says which apply.
+TIERS ?= container gvisor
+
+.PHONY: test-tiers
+test-tiers:
+ifeq ($(shell id -u),0)
+	@$(foreach tier,$(TIERS),MAYFLY_TIER=$(tier) $(MAKE) test-e2e &&) true
+else
+	@echo "Skipped: the container and gvisor tiers need root"
+endif
