@@ -8,7 +8,7 @@ set -euo pipefail
 package=$1
 directory=$2
 common_modules=(virtio_mmio virtio_console kvm-amd fuse)
-command_modules=(9pnet_virtio 9p vhost_vsock) # the last is for the benchmark's QEMU
+command_modules=(9pnet_virtio 9p vhost_vsock overlay) # the last two are for QEMU and containers
 
 die() {
     echo "fetch-kernel: $*" >&2
