@@ -53,8 +53,7 @@ test-arm64:
 	@$(INSTALL_PACKAGES) $(PACKAGES) $(CROSS_PACKAGES) qemu-system-arm
 	@$(MAKE) $(PARALLEL) $(IMAGE_TOOL)
 	@$(MAKE) $(PARALLEL) ARCH=aarch64 arm64-parts
-	tests/arm64/run.sh --model $(ARM64_CPU) --cpus 2 -- \
-		$(PYTEST) --numprocesses 2 --dist loadfile $(ARM64_E2E)
+	tests/arm64/run.sh --model $(ARM64_CPU) -- $(PYTEST) $(ARM64_E2E)
 
 ifneq ($(CROSS_COMPILE),)
 

@@ -26,7 +26,7 @@ void take_census(void);
     ({                                                                                             \
         uint64_t whole;                                                                            \
         __asm__("mrs %0, " #name : "=r"(whole));                                                   \
-        whole >> (shift) & 0xf;                                                                    \
+        whole >> (shift)&0xf;                                                                      \
     })
 
 static volatile uint32_t *word_at(uint64_t address)

@@ -9,7 +9,6 @@ here=$(dirname "$(realpath "$0")")
 checkout=$(realpath "$here/../..")
 parts=$checkout/build/aarch64/host
 model=cortex-a72
-cpus=1
 seconds=7200
 devices=(-nic none)
 
@@ -21,10 +20,9 @@ die() {
 while [ "${1-}" != -- ]; do
     case ${1-}/${2-} in
     --model/?*) model=$2 && shift ;;
-    --cpus/[1-9]*) cpus=$2 && shift ;;
     --timeout/[0-9]*) seconds=$2 && shift ;;
     --network/*) devices=(-netdev "user,id=net,ipv6=off" -device "virtio-net-device,netdev=net") ;;
-    *) die "usage: run.sh [--model CPU] [--cpus N] [--timeout S] [--network] -- COMMAND [ARG...]" ;;
+    *) die "usage: run.sh [--model CPU] [--timeout SECONDS] [--network] -- COMMAND [ARG...]" ;;
     esac
     shift
 done
@@ -66,9 +64,12 @@ share checkout "$checkout" on
 share data "$parts/data" off
 share job "$job" off
 
+# Its clock counts instructions, at 250 million a second, so that how busy this machine is does not
+# decide a test that has a time limit.
+#
 # The console is the kernel's, and is shown only if the machine fails. The command has a port.
 timeout --foreground "$seconds" qemu-system-aarch64 -nodefaults -display none -no-reboot \
-    -M virt,virtualization=on,gic-version=3 -cpu "$model" -smp "$cpus" -m 4096 "${devices[@]}" \
+    -M virt,virtualization=on,gic-version=3 -cpu "$model" -icount shift=2 -m 4096 "${devices[@]}" \
     -serial "file:$job/console" -chardev stdio,id=output,signal=off \
     -device virtio-serial-device -device virtconsole,chardev=output \
     -kernel "$parts"/kernel/boot/vmlinuz-* -initrd "$job/initramfs.cpio" \

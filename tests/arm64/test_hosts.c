@@ -31,11 +31,8 @@ static void new_host(void)
 {
     memset(&host, 0, sizeof(host));
     const struct fake_register registers[] = {
-        {PLAIN, {1}, 0, 0},
-        {IDENTITY, {0x11}, 0, EINVAL},
-        {PHANTOM, {0}, ENOENT, ENOENT},
-        {VECTOR, {2, 3}, 0, 0},
-        {CACHE_SIZE, {4}, 0, EINVAL},
+        {PLAIN, {1}, 0, 0},     {IDENTITY, {0x11}, 0, EINVAL}, {PHANTOM, {0}, ENOENT, ENOENT},
+        {VECTOR, {2, 3}, 0, 0}, {CACHE_SIZE, {4}, 0, EINVAL},
     };
     memcpy(host.registers, registers, sizeof(registers));
     host.register_count = COUNT(registers);
