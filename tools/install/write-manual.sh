@@ -5,8 +5,19 @@
 # RUN_BUILT is what runs it, if it was cross-compiled.
 set -euo pipefail
 
-read -ra mayfly <<<"${RUN_BUILT-}"
-mayfly+=("$1")
+mayfly=$1
+
+# mayfly runs other programs for most commands, so each gets a script that stands in for it.
+if [ -n "${RUN_BUILT-}" ]; then
+    MAYFLY_LIBEXEC_DIR=$(mktemp -d)
+    export MAYFLY_LIBEXEC_DIR
+    trap 'rm -rf "$MAYFLY_LIBEXEC_DIR"' EXIT
+    for program in "$mayfly" "${mayfly%/*}"/../lib/mayfly/mayfly-*; do
+        printf '#!/bin/sh\nexec %s %q "$@"\n' "$RUN_BUILT" "$program" |
+            install /dev/stdin "$MAYFLY_LIBEXEC_DIR/${program##*/}"
+    done
+    mayfly=$MAYFLY_LIBEXEC_DIR/mayfly
+fi
 
 as_roff() {
     sed -e 's/\\/\\e/g' -e 's/-/\\-/g' -e "s/^[.']/\\\\\\&&/"
@@ -15,12 +26,12 @@ as_roff() {
 # A line that is indented and has a gap is a flag and its meaning. After a long flag, the gap is
 # one space, and the meaning starts in column 33.
 describe() {
-    "${mayfly[@]}" "$1" --help | sed -E -e '/^  (-.,|   ) --/s/^(.{31}) ([^ ])/\1  \2/' | as_roff |
+    "$mayfly" "$1" --help | sed -E -e '/^  (-.,|   ) --/s/^(.{31}) ([^ ])/\1  \2/' | as_roff |
         sed -E -e 's/^ +([^ ]+( [^ ]+)*)  +(.*)/.TP\n.B \1\n\3/' -e 's/^ +//' -e 's/^$/.PP/'
 }
 
 cat <<END
-.TH MAYFLY 1 "" "$("${mayfly[@]}" --version)"
+.TH MAYFLY 1 "" "$("$mayfly" --version)"
 .SH NAME
 mayfly \\- run untrusted code in a Linux microVM
 .SH SYNOPSIS
@@ -39,7 +50,7 @@ says what this host can do.
 .SH COMMANDS
 END
 
-"${mayfly[@]}" --help | sed -n 's/^  \([a-z]\)/\1/p' | while read -r command summary; do
+"$mayfly" --help | sed -n 's/^  \([a-z]\)/\1/p' | while read -r command summary; do
     printf '.SS mayfly %s\n%s.\n.PP\n' "$command" "$(as_roff <<<"$summary")"
     describe "$command" </dev/null
 done
