@@ -1,26 +1,19 @@
 #!/usr/bin/env bash
 # Runs mayfly under the real kvm_intel, in Bochs, which checks a guest's state as VT-x does.
 #
-# usage: bochs.sh BUILD KERNEL MODEL
-# KERNEL is a directory that tools/emuhost/fetch-kernel.sh made. The logs stay in BUILD/intel/MODEL.
+# usage: bochs.sh BUILD KERNEL
+# KERNEL is a directory that tools/emuhost/fetch-kernel.sh made. The logs stay in BUILD/intel.
 set -euo pipefail
 
 build=$(realpath "$1")
 kernel=$2
-model=$3
 here=$(dirname "$(realpath "$0")")
-work=$build/intel/$model
+work=$build/intel
 patience=3600
 
-case $model in
-core2_penryn_t9600 | corei5_lynnfield_750 | corei5_arrandale_m520) vectors=SSE ;;
-corei7_sandy_bridge_2600k | corei7_ivy_bridge_3770k | corei7_haswell_4770 | broadwell_ult) vectors=AVX ;;
-corei7_skylake_x | corei3_cnl | corei7_icelake_u | tigerlake) vectors=AVX-512 ;;
-*)
-    echo "bochs.sh: $model is none of Bochs's 64-bit processors with VT-x" >&2
-    exit 2
-    ;;
-esac
+# With Bochs 2.7's newest processor, tigerlake, Linux turns XSAVE off.
+model=corei7_skylake_x
+vectors=AVX-512
 
 make_guest_image() {
     install -D /bin/busybox guest/bin/busybox
@@ -80,12 +73,12 @@ make_disc
 describe_machine >bochsrc
 touch console.log
 
-# Debian's Bochs starts in its debugger, and has no display that is none.
+# Debian's Bochs starts in its debugger, and has no display that is none. It ignores SIGTERM.
 printf 'continue\nquit\n' >debugger
 echo "Running kvm_intel on Bochs's $model"
-TERM=vt100 setpriv --pdeathsig KILL timeout --foreground --signal KILL "$patience" \
-    bochs -f bochsrc -rc debugger </dev/null >screen.log 2>&1 &
-tail --bytes +1 --follow --pid $! console.log
+TERM=vt100 setpriv --pdeathsig KILL bochs -f bochsrc -rc debugger </dev/null >screen.log 2>&1 &
+timeout --foreground "$patience" tail --bytes +1 --follow --pid $! console.log ||
+    echo "bochs.sh: gave up after $patience s" >&2
 rm -rf disc disc.iso root guest
 
 if grep 'VMENTER FAIL' bochs.log || ! grep -q '^verdict: passed' console.log; then

@@ -16,8 +16,7 @@ $(HOSTS)/test_x86_hosts: $(call objects,sanitized,tests/unit/unit.c vmm/monitor/
 $(HOSTS)/faulty: $(call objects,host,tests/hosts/faulty.c)
 	$(LINK) -lseccomp
 
-# kvm_intel in Bochs, on each processor in INTEL. It takes minutes, and is not part of `make test`.
-INTEL ?= corei7_skylake_x
+# kvm_intel in Bochs. It takes minutes, and is not part of `make test`.
 # Unpacking 6.1, which is compressed with xz, would take Bochs minutes more.
 INTEL_KERNEL ?= linux-image-6.12-amd64
 INTEL_KERNEL_FILES = $(subst /$(EMUHOST_KERNEL_PACKAGE)-,/$(INTEL_KERNEL)-,$(EMUHOST_KERNEL))
@@ -28,8 +27,6 @@ test-intel:
 	@$(INSTALL_PACKAGES) $(PACKAGES) $(INTEL_PACKAGES)
 	@$(MAKE) $(PARALLEL) all $(HOSTS)/faulty
 	@tools/emuhost/fetch-kernel.sh $(INTEL_KERNEL) $(INTEL_KERNEL_FILES)
-	@set -e; for model in $(INTEL); do \
-		tests/hosts/bochs.sh $(BUILD) $(INTEL_KERNEL_FILES) $$model; \
-	done
+	@tests/hosts/bochs.sh $(BUILD) $(INTEL_KERNEL_FILES)
 
 endif
