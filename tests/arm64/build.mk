@@ -45,8 +45,9 @@ endif
 
 ARM64_KERNEL ?= linux-image-arm64
 ARM64_CPU ?= cortex-a72
+# The one left out needs NumPy, and only the default image is made for arm64.
 ARM64_E2E ?= $(patsubst %,tests/e2e/test_%.py,arm64 run limits guest templates forks snapshots \
-	confinement surface)
+	confinement surface) -k 'not from_a_warm_python'
 
 .PHONY: test-arm64
 test-arm64:

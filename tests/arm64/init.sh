@@ -56,11 +56,13 @@ configure() {
     fi
 }
 
-# A process under chroot may make no user namespace, so the root must really be changed.
+# A process under chroot may make no user namespace, so the root must really be changed. The
+# static library would look for its parts where it was built.
 # shellcheck disable=SC2016 # the quoted script is for bash
 run_command() {
     exec env -i HOME=/run PATH=/usr/sbin:/usr/bin:/run/bin LANG=C.UTF-8 XDG_CACHE_HOME=/run/cache \
-        PYTHONPYCACHEPREFIX=/run/data/pycache /bin/switch_root /root /bin/bash -c '
+        MAYFLY_LIBEXEC_DIR=/run/checkout/build/lib/mayfly PYTHONPYCACHEPREFIX=/run/data/pycache \
+        /bin/switch_root /root /bin/bash -c '
         cd /run/checkout
         exec 3>/dev/hvc0
         stty -opost <&3

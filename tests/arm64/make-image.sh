@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Makes an arm64 image called default on a machine that cannot run the packages' scripts. It has the
 # default image's packages, and of what their scripts make, the users and Python's bytecode.
-# (`mayfly image build default` works in run.sh's machine too, but takes very long there.)
+# (`mayfly image build default`, under `run.sh --network`, takes too long for a test.)
 #
 # usage: make-image.sh MAYFLY_IMAGE DATA_DIR
 set -euo pipefail
