@@ -50,9 +50,8 @@ static struct cgroup *make_unlimited(void)
     cgroup->next = cgroups;
     cgroups = cgroup;
 
-    /* Out of memory, a command dies whole, instead of limping on without some part. */
     if (make_directories(payload.directories, cgroup) == 0 &&
-        (kind->needs_patrol || text_write(cgroup->directories[0], "memory.oom.group", "1") == 0))
+        (!kind->configure || kind->configure(cgroup) == 0))
         return cgroup;
     cgroup_retire(cgroup);
     return NULL;
@@ -169,6 +168,9 @@ bool cgroup_ran_out_of_memory(struct cgroup *cgroup)
     return ran_out;
 }
 
+/* A new job must not put the patrol off, or a stream of them would stop it. */
+static bool patrol_is_soon;
+
 static void patrol(struct watch *timer)
 {
     if (kind->survey)
@@ -182,6 +184,7 @@ static void patrol(struct watch *timer)
         any |= cgroup != spare;
         busy |= cgroup->has_job;
     }
+    patrol_is_soon = busy;
     if (any)
         watch_clock(timer, monotonic_us() + (busy ? BUSY_PATROL_US : IDLE_PATROL_US));
     else
@@ -201,8 +204,15 @@ void cgroup_begin_job(struct cgroup *cgroup)
     static struct watch timer = {.fd = -1, .ready = patrol};
     cgroup->has_job = true;
     kind->restart_peak(cgroup);
-    if (kind->needs_patrol)
+    if (kind->needs_patrol && !patrol_is_soon)
         watch_clock(&timer, monotonic_us() + BUSY_PATROL_US);
+    patrol_is_soon = true;
+}
+
+void cgroup_note_peak(struct cgroup *cgroup, uint64_t bytes)
+{
+    if (bytes > cgroup->memory_peak)
+        cgroup->memory_peak = bytes;
 }
 
 uint64_t cgroup_end_job(struct cgroup *cgroup)

@@ -41,6 +41,9 @@ bool cgroup_ran_out_of_memory(struct cgroup *cgroup);
 void cgroup_begin_job(struct cgroup *cgroup);
 uint64_t cgroup_end_job(struct cgroup *cgroup);
 
+/* For where init does the counting, and may not have looked in time. */
+void cgroup_note_peak(struct cgroup *cgroup, uint64_t bytes);
+
 /* Takes ownership. A sweep removes those retired cgroups in which nothing lives any more. */
 void cgroup_retire(struct cgroup *cgroup);
 void cgroups_sweep(void);

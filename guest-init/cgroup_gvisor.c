@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "cgroup_kind.h"
 #include "text_file.h"
@@ -27,15 +28,15 @@ static uint64_t sandbox_bytes(void)
     return bytes;
 }
 
-/* A page that two processes share is counted twice. */
+/* A shared page is counted twice. Not from `status`, where a process chooses some of the text. */
 static uint64_t resident_bytes(const struct cgroup *cgroup)
 {
     uint64_t bytes = 0;
     struct pids members = cgroup_members(cgroup);
     for (size_t i = 0; i < members.count; i++) {
         char path[32];
-        snprintf(path, sizeof(path), "/proc/%d/status", members.each[i]);
-        bytes += text_number(AT_FDCWD, path, "VmRSS:") << 10;
+        snprintf(path, sizeof(path), "/proc/%d/statm", members.each[i]);
+        bytes += text_number(AT_FDCWD, path, " ") * (uint64_t)getpagesize();
     }
     free(members.each);
     return bytes;
@@ -55,8 +56,7 @@ static void survey(const struct cgroup *payload, struct cgroup *all)
             most = bytes;
             largest = cgroup;
         }
-        if (bytes > cgroup->memory_peak)
-            cgroup->memory_peak = bytes;
+        cgroup_note_peak(cgroup, bytes);
         if (cgroup->memory_limit && bytes > cgroup->memory_limit && total > cgroup->memory_limit)
             cgroup->out_of_memory = true;
     }

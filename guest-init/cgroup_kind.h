@@ -24,8 +24,10 @@ struct cgroup_kind {
     /* The kernel will not kill a cgroup whole, so init keeps looking for what it has to finish. */
     bool needs_patrol;
 
-    /* Readies /payload, which has just been made under `roots`. May be NULL. */
+    /* Readies /payload, which has just been made under `roots`, and a command's. Both may be NULL.
+     */
     int (*prepare)(const int *roots, struct cgroup *payload);
+    int (*configure)(struct cgroup *cgroup);
 
     int (*limit_memory)(struct cgroup *cgroup, uint64_t bytes);
     bool (*ran_out_of_memory)(const struct cgroup *cgroup);

@@ -19,6 +19,12 @@ static int prepare(const int *roots, struct cgroup *payload)
     return text_write(payload->directories[0], "cgroup.subtree_control", CONTROLLERS);
 }
 
+/* Out of memory, a command dies whole, instead of limping on without some part. */
+static int configure(struct cgroup *cgroup)
+{
+    return text_write(cgroup->directories[0], "memory.oom.group", "1");
+}
+
 static int limit_memory(struct cgroup *cgroup, uint64_t bytes)
 {
     return text_write_number(cgroup->directories[0], "memory.max", bytes);
@@ -47,6 +53,7 @@ static uint64_t cpu_us(const struct cgroup *cgroup)
 const struct cgroup_kind cgroups_v2 = {
     .hierarchies = 1,
     .prepare = prepare,
+    .configure = configure,
     .limit_memory = limit_memory,
     .ran_out_of_memory = ran_out_of_memory,
     .restart_peak = restart_peak,

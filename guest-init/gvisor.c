@@ -43,7 +43,9 @@ static int preload_shim_if_needed(void)
 static int correct_mounts(void)
 {
     umount2("/tmp", MNT_DETACH);
-    return mount("tmpfs", "/proc/1", "tmpfs", MS_RDONLY, "mode=0555");
+    if (mount("tmpfs", "/proc/1/fd", "tmpfs", MS_RDONLY, "mode=0555") < 0)
+        return -1;
+    return mount("tmpfs", "/proc/1/task", "tmpfs", MS_RDONLY, "mode=0555");
 }
 
 /*

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -47,13 +48,15 @@ static void reap(struct watch *signals)
     if (read(signals->fd, &signal, sizeof(signal)) < 0)
         return;
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+    struct rusage usage;
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0;) {
         struct process **link = &processes;
         while (*link && (*link)->pid != pid)
             link = &(*link)->next;
         struct process *process = *link;
         if (process) {
             *link = process->next;
+            cgroup_note_peak(process->cgroup, (uint64_t)usage.ru_maxrss << 10);
             finish(process, status);
         }
     }

@@ -4,12 +4,20 @@
 #include <errno.h>
 #include <linux/virtio_blk.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* A request's chain also holds a header and a status byte. */
 #define MAX_SEGMENTS     (VIRTQ_MAX_CHAIN - 2)
 #define MAX_SEGMENT_SIZE (VIRTQ_MAX_CHAIN_BYTES / VIRTQ_MAX_CHAIN)
 
 typedef ssize_t transfer_fn(int file, const struct iovec *pieces, int count, off_t offset);
+
+/* Not libc's pwritev(): a recent musl makes other system calls for that, which seccomp refuses. */
+static ssize_t write_pieces(int file, const struct iovec *pieces, int count, off_t offset)
+{
+    return syscall(SYS_pwritev, file, pieces, count, offset, 0L);
+}
 
 /* Moves `size` bytes, which start at `start` in `data`, to or from the disk at `sector`. */
 static uint8_t transfer(const struct block *block, transfer_fn *move, uint64_t sector,
@@ -46,7 +54,7 @@ static bool serve(struct block *block, const struct virtq_chain *chain)
             status = transfer(block, preadv, header.sector, &chain->writable, 0, to_guest);
     } else if (header.type == VIRTIO_BLK_T_OUT) {
         if (to_guest == 0 && block->writable)
-            status = transfer(block, pwritev, header.sector, &chain->readable, sizeof(header),
+            status = transfer(block, write_pieces, header.sector, &chain->readable, sizeof(header),
                               from_guest);
     } else {
         status = VIRTIO_BLK_S_UNSUPP;

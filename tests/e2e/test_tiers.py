@@ -7,6 +7,7 @@ import shutil
 import signal
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -147,6 +148,43 @@ def test_memory_that_init_cannot_see_meets_the_hosts_limit():
     assert (found["status"], found["exit_code"]) == ("oom", 137) and "all of it" in found["message"]
 
 
+@pytest.mark.parametrize("disguise", ["libc.prctl(15, b'VmRSS:0')", "os.setgroups(range(999))"])
+def test_a_hog_cannot_hide_from_init(disguise):
+    hog = f"import ctypes, os, time; libc = ctypes.CDLL(None); {disguise}; "
+    hog += "x = b'x' * (100 << 20); time.sleep(1000)"
+    found = result("--tier", "gvisor", "-m", "64m", "python3", "-c", hog)
+    assert found["status"] == "oom" and "all of it" not in found["message"]
+
+
+@on_both
+def test_a_descriptors_signal_cannot_stop_init(tier):
+    script = """if True:
+        import contextlib, fcntl, os
+        source, sink = os.pipe()
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(source, fcntl.F_SETOWN, 1)
+            fcntl.fcntl(source, fcntl.F_SETSIG, 19)
+            fcntl.fcntl(source, fcntl.F_SETFL, os.O_ASYNC)
+            os.write(sink, b"x")
+        print("on")"""
+    assert output("--tier", tier, "python3", "-c", script) == "on\n"
+
+
+def test_a_containers_tcp_buffers_are_limited():
+    script = """if True:
+        import socket
+        server, held, ends = socket.create_server(("127.0.0.1", 0)), 0, []
+        for _ in range(60):
+            ends += [socket.create_connection(server.getsockname()), server.accept()[0]]
+            ends[-1].setblocking(False)
+            try:
+                while True: held += ends[-1].send(bytes(1 << 16))
+            except BlockingIOError: pass
+        print(held)"""
+    found = result("--tier", "container", "-m", "64m", "python3", "-c", script)
+    assert found["status"] == "oom" or int(found["stdout"]) < 64 * MIB
+
+
 def test_a_container_is_held_to_its_processors():
     spin = "(while :; do :; done) & (while :; do :; done) & while :; do :; done"
     found = result("--tier", "container", "--timeout", "2s", "sh", "-c", spin)
@@ -192,10 +230,12 @@ def test_a_container_has_few_capabilities_and_system_calls():
                 print(libc.syscall(number, 0, 0), ctypes.get_errno())
         print(libc.unshare(0x10000000), ctypes.get_errno())
         for family in (socket.AF_VSOCK, socket.AF_PACKET, socket.AF_ALG):
-            print(libc.socket(family, socket.SOCK_DGRAM, 0), ctypes.get_errno())"""
+            print(libc.socket(family, socket.SOCK_DGRAM, 0), ctypes.get_errno())
+        for kind, protocol in ((10, 0), (socket.SOCK_STREAM, socket.IPPROTO_MPTCP)):  # 10: SOCK_PACKET
+            print(libc.socket(socket.AF_INET, kind, protocol), ctypes.get_errno())"""
     held, *attempts = output("--tier", "container", "python3", "-c", script).splitlines()
     assert held == "00000000a00425fb 00000000a00425fb 2"
-    assert attempts == [f"-1 {errno.ENOSYS}"] * 7
+    assert attempts == [f"-1 {errno.ENOSYS}"] * 9
 
 
 # --- Images ---
@@ -226,6 +266,17 @@ def test_a_damaged_image_is_refused_and_leaves_nothing(home, tmp_path):
     image = home / "data/images/rotten.img"
     image.write_bytes(image.read_bytes().replace(b"a-name", b"../../"))
     done = run("--tier", "container", "--image", "rotten", "true", env={"MAYFLY_CACHE_DIR": tmp_path})
+    assert "damaged" in refusal(done) and not list(tmp_path.glob("*/.trees/*"))
+
+
+def test_an_image_whose_root_is_no_directory_never_enters_the_cache(home, tmp_path):
+    load("rootless")
+    image = home / "data/images/rootless.img"
+    data = bytearray(image.read_bytes())
+    root, inodes = struct.unpack_from("<H24xI", data, 1024 + 14)
+    struct.pack_into("<H", data, 4096 * inodes + 32 * root + 4, 0o010644)
+    image.write_bytes(data)
+    done = run("--tier", "gvisor", "--image", "rootless", "true", env={"MAYFLY_CACHE_DIR": tmp_path})
     assert "damaged" in refusal(done) and not list(tmp_path.glob("*/.trees/*"))
 
 
@@ -278,6 +329,17 @@ def test_nothing_outlives_its_caller_or_its_monitor(tier, victim):
         os.kill(caller.pid if victim == "caller" else family[1], signal.SIGKILL)
         assert caller.wait(PATIENCE) == (-signal.SIGKILL if victim == "caller" else 125)
     wait_until(lambda: not any(map(is_running, family)) and not any(c.exists() for c in cgroups))
+
+
+def test_a_start_that_is_stuck_ends_with_its_caller(tmp_path):
+    stuck = script_at(tmp_path / "stuck", f"touch {tmp_path}/begun; sleep 1000")
+    with start("run", "--tier", "container", "true", env={"MAYFLY_RUNC": stuck}) as caller:
+        wait_until((tmp_path / "begun").exists)
+        family = descendants(caller.pid)
+        caller.kill()
+    began = time.monotonic()
+    wait_until(lambda: not any(map(is_running, family)))
+    assert time.monotonic() - began < 100, "they waited for the runtime's own time limit"
 
 
 @on_both

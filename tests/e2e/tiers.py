@@ -22,7 +22,7 @@ DIFFERENCES = [
         "no forks or snapshots",
         "forks::* snapshots::* serve_*::*fork* serve_*::*snapshot* serve_client::a_sandboxs_life "
         "serve_guards::requests_wait_in_* sdk::fork_* sdk_scripts::the_manuals_examples "
-        "ports::a_fork_* ports::a_snapshot_* library::the_example_* "
+        "real_task::* ports::a_fork_* ports::a_snapshot_* library::the_example_* "
         "image_boot::an_image_with_no_shell_* image_boot::sandboxes_and_snapshots_*",
     ),
     (BOTH, "no templates", "serve_guards::a_template_* run::values_may_be_typed_*"),
@@ -30,7 +30,7 @@ DIFFERENCES = [
         BOTH,
         "no virtual machine",
         "ports::it_works_with_monitors_* lifetime::no_monitor_* lifetime::the_emulated_host_* "
-        "library::it_is_safe_* library::500_* run::the_doctor_* limits::a_kernel_panic_* "
+        "sdk_scripts::without_kvm_* library::it_is_safe_* library::500_* run::the_doctor_* limits::a_kernel_panic_* "
         "limits::a_hung_guest_* guest::the_kernel_has_* guest::an_idle_guest_* "
         "guest::the_only_devices_* files::a_scratch_disk_is_sparse_*",
     ),
@@ -48,6 +48,13 @@ DIFFERENCES = [
     ),
     (GVISOR, "a refused connection is reset after connect()", "egress::*_in_connect"),
     (GVISOR, "memory is sampled, so a command overshoots", "execs::an_oom_ends_that_exec_*"),
+    (
+        GVISOR,
+        "/dev has no size, /proc/sys gives other errors, and no file is older than 1970",
+        "files::a_full_file_system_* files::an_error_keeps_* files::a_tree_comes_back_* "
+        "files::run_copies_in_and_out_*",
+    ),
+    (GVISOR, "only root can open /dev/stdout by name", "run::users_are_spelled_*"),
     (GVISOR, "no raw sockets", "egress::a_syn_*"),
     (GVISOR, "UDP is refused, not unroutable", "egress::udp_has_no_route"),
 ]

@@ -16,6 +16,7 @@
 #define ATTRIBUTES_HEAD 12
 #define DIRENT_SIZE     12
 
+#define MOST_ATTRIBUTES 4096 /* bytes; our images have capabilities alone */
 #define SECURITY_PREFIX 6
 #define CAPABILITY      "capability"
 
@@ -104,7 +105,7 @@ int erofs_read_inode(const struct erofs *image, uint64_t number, struct erofs_in
     uint64_t words = number_at(record, 2, 2);
     struct erofs_bytes attributes =
         slice(image->all, at + record.size, words ? ATTRIBUTES_HEAD + 4 * (words - 1) : 0);
-    if (!record.data || !attributes.data)
+    if (!record.data || !attributes.data || attributes.size > MOST_ATTRIBUTES)
         return -EBADMSG;
 
     *inode = (struct erofs_inode){

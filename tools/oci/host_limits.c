@@ -49,6 +49,12 @@ static void read_text(int directory, const char *name, char *text, size_t size)
     text[length > 0 ? length : 0] = '\0';
 }
 
+static int write_text(int directory, const char *name, const char *text)
+{
+    SCOPED int file = openat(directory, name, O_WRONLY | O_CLOEXEC);
+    return file < 0 || write(file, text, strlen(text)) < 0 ? -1 : 0;
+}
+
 /* Each line is NUMBER:CONTROLLER,...:PATH, with no controllers for version 2. */
 static bool find_path(const char *membership, const char *controller, char path[PATH_MAX])
 {
@@ -97,6 +103,10 @@ int limits_open(const struct plan *plan, pid_t process, struct limits *limits)
 int limits_delegate(const struct limits *limits)
 {
     static const char *const names[] = {".", "cgroup.procs", "cgroup.subtree_control"};
+    if (limits->count == 1 &&
+        (write_text(limits->directories[0], "cgroup.max.depth", "2") < 0 ||
+         write_text(limits->directories[0], "cgroup.max.descendants", "16384") < 0))
+        return fail_errno("cannot bound the container's cgroups");
     for (size_t i = 0; i < limits->count; i++) {
         for (size_t name = 0; name < (limits->count == 1 ? 3 : 1); name++) {
             if (fchownat(limits->directories[i], names[name], FIRST_ID, FIRST_ID, 0) < 0)

@@ -40,16 +40,31 @@ struct sandbox {
     struct limits limits;
 };
 
+/* Whatever the child is stuck in, it ends with the owner. */
+static _Noreturn void outlast(const struct plan *plan, pid_t child)
+{
+    close(IMAGE_FD);
+    close(DISK_FD);
+    struct pollfd waits[] = {
+        {(int)syscall(SYS_pidfd_open, child, 0), POLLIN, 0},
+        {MONITOR_LIFELINE_FD, POLLIN, 0},
+        {MONITOR_CONTROL_FD, POLLRDHUP, 0},
+    };
+    while (poll(waits, 3, -1) < 0 && errno == EINTR)
+        continue;
+    kill(child, SIGKILL);
+    shutdown(MONITOR_CONTROL_FD, SHUT_RDWR);
+    waitpid(child, NULL, 0);
+    limits_remove(plan);
+    _exit(0);
+}
+
 /* Only the child returns. Its parent stays, to remove the cgroups once they are empty. */
 static int become_pid_1(const struct plan *plan)
 {
     pid_t child = unshare(CLONE_NEWPID) < 0 ? -1 : fork();
-    if (child > 0) {
-        closefrom(MONITOR_CONTROL_FD);
-        waitpid(child, NULL, 0);
-        limits_remove(plan);
-        _exit(0);
-    }
+    if (child > 0)
+        outlast(plan, child);
     if (child < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || unshare(CLONE_NEWNS) < 0 ||
         mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
         mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)

@@ -1,11 +1,13 @@
 /*
  * A container may make the system calls that ordinary programs need. Any other seems not to exist,
- * which is what a libc is ready for: among them mounts, namespaces, modules, keys, BPF, io_uring,
- * userfaultfd and perf. A name that an architecture lacks is ignored.
+ * which is what a libc is ready for: among them mounts, namespaces, modules, keys, BPF, AIO,
+ * io_uring, userfaultfd and perf. A name that an architecture lacks is ignored.
  */
 #include "profile.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -31,7 +33,7 @@ static const char ordinary[] =
     "epoll_create epoll_create1 epoll_ctl epoll_pwait epoll_pwait2 epoll_wait eventfd eventfd2 "
     "futex "
     "futex_waitv get_robust_list inotify_add_watch inotify_init inotify_init1 inotify_rm_watch "
-    "io_cancel io_destroy io_getevents io_setup io_submit pause poll ppoll pselect6 "
+    "pause poll ppoll pselect6 "
     "restart_syscall "
     "select set_robust_list "
     /* Memory */
@@ -84,12 +86,34 @@ static json_t *equal(int argument, json_int_t value)
     return masked(argument, 0xffffffff, value);
 }
 
-/* Either condition may be NULL. */
-static void add_rule(json_t *rules, const char *action, const char *names, json_t *first,
-                     json_t *second)
+/* Either condition may be NULL. Returns the rule's list of them. */
+static json_t *add_rule(json_t *rules, const char *action, const char *names, json_t *first,
+                        json_t *second)
 {
-    json_array_append_new(rules, json_pack("{s:s, s:o, s:[o*, o*]}", "action", action, "names",
-                                           json_words(names), "args", first, second));
+    json_t *conditions = json_pack("[o*, o*]", first, second);
+    json_array_append_new(rules, json_pack("{s:s, s:o, s:o}", "action", action, "names",
+                                           json_words(names), "args", conditions));
+    return conditions;
+}
+
+/* Other types and protocols would reach packet sockets, SCTP and the like. */
+static void allow_ip(json_t *rules, int family)
+{
+    static const struct {
+        int type, protocol;
+    } kinds[] = {
+        {SOCK_STREAM, 0},
+        {SOCK_STREAM, IPPROTO_TCP},
+        {SOCK_DGRAM, 0},
+        {SOCK_DGRAM, IPPROTO_UDP},
+    };
+    const int type_bits = 0xf;
+    add_rule(rules, "SCMP_ACT_ALLOW", "socket", equal(0, family), masked(1, type_bits, SOCK_RAW));
+    for (size_t i = 0; i < sizeof(kinds) / sizeof(kinds[0]); i++) {
+        json_t *conditions = add_rule(rules, "SCMP_ACT_ALLOW", "socket", equal(0, family),
+                                      masked(1, type_bits, kinds[i].type));
+        json_array_append_new(conditions, equal(2, kinds[i].protocol));
+    }
 }
 
 /* Above all not vsock, which belongs to no network namespace. */
@@ -100,8 +124,8 @@ json_t *profile_for_container(void)
     add_rule(rules, allow, ordinary, NULL, NULL);
     add_rule(rules, allow, "clone", masked(0, ANY_NAMESPACE, 0), NULL);
     add_rule(rules, allow, "socket socketpair", equal(0, AF_UNIX), NULL);
-    add_rule(rules, allow, "socket", equal(0, AF_INET), NULL);
-    add_rule(rules, allow, "socket", equal(0, AF_INET6), NULL);
+    allow_ip(rules, AF_INET);
+    allow_ip(rules, AF_INET6);
     add_rule(rules, allow, "socket", equal(0, AF_NETLINK), equal(2, NETLINK_ROUTE));
     add_rule(rules, allow, "socket", equal(0, AF_NETLINK), equal(2, NETLINK_NETFILTER));
     return json_pack("{s:s, s:i, s:o}", "defaultAction", "SCMP_ACT_ERRNO", "defaultErrnoRet",
@@ -118,6 +142,7 @@ json_t *profile_for_gvisor(void)
         int signal = i ? SIGKILL : SIGSTOP;
         add_rule(rules, refuse, "kill tkill rt_sigqueueinfo", equal(0, 1), equal(1, signal));
         add_rule(rules, refuse, "tgkill rt_tgsigqueueinfo", equal(0, 1), equal(2, signal));
+        add_rule(rules, refuse, "fcntl", equal(1, F_SETSIG), equal(2, signal));
     }
     return json_pack("{s:s, s:o}", "defaultAction", "SCMP_ACT_ALLOW", "syscalls", rules);
 }

@@ -27,7 +27,7 @@ static const struct {
     {"/proc",       "proc",   "nosuid nodev noexec"},
     {"/sys",        "sysfs",  "nosuid nodev noexec ro"},
     {"/dev",        "tmpfs",  "nosuid mode=0755 size=1m"},
-    {"/dev/pts",    "devpts", "nosuid noexec newinstance mode=0620 gid=5 ptmxmode=0666"},
+    {"/dev/pts",    "devpts", "nosuid noexec newinstance mode=0620 gid=5 ptmxmode=0666 max=512"},
     {"/dev/shm",    "tmpfs",  "nosuid nodev mode=1777"},
     {"/dev/mqueue", "mqueue", "nosuid nodev noexec"},
     {SPOOL_PATH,    "tmpfs",  "nosuid nodev noexec mode=0711"},

@@ -48,7 +48,10 @@ static void make_room(void)
     struct dirent **trees = NULL;
     int count = scandir(".", &trees, is_tree, latest_first);
     for (int i = 0; i < count; i++) {
-        SCOPED int tree = i + 1 < TREES_KEPT ? -1 : open(trees[i]->d_name, O_RDONLY | O_CLOEXEC);
+        SCOPED int tree =
+            i + 1 < TREES_KEPT
+                ? -1
+                : open(trees[i]->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (tree >= 0 && flock(tree, LOCK_EX | LOCK_NB) == 0 &&
             rename(trees[i]->d_name, UNFINISHED) == 0)
             remove_unfinished();

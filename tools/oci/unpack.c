@@ -21,11 +21,16 @@
 
 #define NOBODY 65534u
 
+/* About two million files, which bounds our heap, the cache's inodes and the time. */
+#define ENTRY_COST      200
+#define MOST_PATH_BYTES (512u << 20)
+
 struct unpacking {
     struct erofs image;
     char path[PATH_MAX];
     uint64_t bytes_left; /* honest files share no blocks, so they are no larger than the image */
-    void *seen;          /* a tree of struct place */
+    uint64_t path_bytes;
+    void *seen; /* a tree of struct place */
 };
 
 struct place {
@@ -110,6 +115,8 @@ static int unpack_child(void *context, const char *name, uint64_t number)
     size_t length = strlen(work->path);
     if (length + 1 + strlen(name) >= sizeof(work->path))
         return fail(ENAMETOOLONG, "the image has a path that is too long for this tier");
+    if ((work->path_bytes += ENTRY_COST + length) > MOST_PATH_BYTES)
+        return fail(E2BIG, "the image has too many files for this tier");
     work->path[length] = '/';
     memcpy(work->path + length + 1, name, strlen(name) + 1);
     int error = unpack_inode(work, number);
@@ -123,6 +130,8 @@ static int unpack_inode(struct unpacking *work, uint64_t number)
     if (erofs_read_inode(&work->image, number, &inode))
         return damaged();
     mode_t type = inode.mode & S_IFMT;
+    if (type != S_IFDIR && number == work->image.root)
+        return damaged();
     if (type != S_IFDIR && type != S_IFREG && type != S_IFLNK && type != S_IFIFO)
         return 0;
 

@@ -122,6 +122,10 @@ static void check_limits(struct watch *timer)
     usage_read(job.status, job.runner, &job.usage);
     ledger_write(job.line, job.usage.memory_bytes);
 
+    /* One that is only exiting keeps its own status. */
+    if (job.usage.is_hidden)
+        kill(job.runner, SIGKILL);
+
     if (command->timeout_ms && (uint64_t)(now - job.arrived_us) / 1000 >= command->timeout_ms)
         end(ENDED_BY_TIMEOUT, SIGKILL, NULL);
     else if (command->cpu_time_ms && job.usage.cpu_us / 1000 >= command->cpu_time_ms)

@@ -45,6 +45,9 @@ void usage_read(int status, pid_t child, struct usage *usage)
                            number_after(text, "\nVmPTE:"))
                           << 10;
 
+    /* A runner whose first thread has gone shows no memory, whatever its others hold. */
+    usage->is_hidden = usage->threads > 1 && !strstr(text, "\nRssAnon:");
+
     /* The kernel's mark also knows what came and went between two readings. */
     uint64_t mark = number_after(text, "\nVmHWM:"), shared = number_after(text, "\nRssFile:");
     uint64_t peak = mark > shared ? (mark - shared) << 10 : 0;

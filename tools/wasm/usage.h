@@ -2,12 +2,14 @@
 #ifndef MAYFLY_WASM_USAGE_H
 #define MAYFLY_WASM_USAGE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 /* Memory leaves out the pages of Wasmtime's own code, which every runner shares. */
 struct usage {
     uint64_t memory_bytes, peak_memory_bytes, cpu_us, threads;
+    bool is_hidden;
 };
 
 /* Keeps a way to /proc, so it must come before the jail. Returns -1 with errno on failure. */

@@ -56,7 +56,7 @@ int write_at(int file, const void *data, uint64_t size, uint64_t offset, const c
 {
     for (uint64_t done = 0; done < size;) {
         struct iovec rest = {(char *)data + done, size - done};
-        ssize_t moved = pwritev(file, &rest, 1, (off_t)(offset + done));
+        ssize_t moved = syscall(SYS_pwritev, file, &rest, 1, offset + done, 0L); /* as in block.c */
         if (moved < 0)
             return fail_errno(what);
         done += moved;

@@ -79,6 +79,10 @@ static void *run_vcpu(void *argument)
             serve_exit(vcpu->all->bus, vcpu->run);
         else if (errno == EINTR && __atomic_load_n(&vcpu->run->immediate_exit, __ATOMIC_SEQ_CST))
             park(vcpu->all);
+        else if (errno == EFAULT)
+            report_and_exit(REPORT_GUEST_HALTED,
+                            -fail(EPIPE, "the guest made an access that KVM cannot serve, or its "
+                                         "snapshot has been cut short"));
         else if (errno != EINTR && errno != EAGAIN)
             report_and_exit(REPORT_FAILED, -fail_errno("KVM_RUN"));
     }

@@ -103,7 +103,8 @@ static uint64_t of_vcpu(unsigned vcpu, uint32_t number)
 
 static unsigned priority_bits_in(uint64_t interface_control)
 {
-    return (interface_control >> 8 & 7) + 1;
+    unsigned bits = (interface_control >> 8 & 7) + 1;
+    return bits == 8 ? 5 : bits; /* for 8, KVM has no more registers than for 5 */
 }
 
 static int transfer_all(int gic, bool is_write, unsigned vcpu, const struct span *span,
