@@ -7,6 +7,8 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "tree.h"
+
 static bool plain;
 
 void terminals_examine(void)
@@ -50,6 +52,14 @@ static int signal_for(uint8_t key, const struct termios *settings)
                                           : 0;
 }
 
+static void echo(const struct job *job, uint8_t key)
+{
+    const char *path = ptsname(job->input.watch.fd);
+    int screen = path ? open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC) : -1;
+    write_fully(screen, (char[]){'^', (char)(key ^ 0x40)}, 2);
+    close(screen);
+}
+
 void plain_terminal_type(struct job *job, const uint8_t *keys, size_t size)
 {
     struct termios settings = {0};
@@ -57,6 +67,8 @@ void plain_terminal_type(struct job *job, const uint8_t *keys, size_t size)
     for (size_t i = 0; i < size; i++) {
         int signal = signal_for(keys[i], &settings);
         if (signal) {
+            if (settings.c_lflag & ECHO)
+                echo(job, keys[i]);
             plain_terminal_signal(job, signal);
             job->input.uncredited++;
         } else {

@@ -13,11 +13,9 @@
 #define HYPERVISOR   BIT(31)
 #define TSC_DEADLINE BIT(24)
 
-/* Not PV_UNHALT: KVM does not save a kick for a vCPU that has yet to halt, and a clone would hang.
- */
 #define PARAVIRTUAL_FEATURES                                                                       \
     (BIT(KVM_FEATURE_CLOCKSOURCE2) | BIT(KVM_FEATURE_CLOCKSOURCE_STABLE_BIT) |                     \
-     BIT(KVM_FEATURE_NOP_IO_DELAY) | BIT(KVM_FEATURE_PV_EOI))
+     BIT(KVM_FEATURE_NOP_IO_DELAY) | BIT(KVM_FEATURE_PV_EOI) | BIT(KVM_FEATURE_PV_UNHALT))
 
 /* x87, SSE, AVX, the three parts of AVX-512, and PKRU: 2,696 of a snapshot's 4,096 bytes. */
 #define KEPT_XSAVE_STATE 0x2e7u

@@ -83,6 +83,22 @@ int arch_save_vm(const struct machine *machine, struct arch_vm_state *state)
     return error;
 }
 
+/*
+ * A vCPU that waits for a lock halts until it is kicked, and KVM does not save a kick that came
+ * just before the halt. One too many does no harm, so each running vCPU gets one.
+ */
+static void kick_running_vcpus(const struct machine *machine)
+{
+    const uint32_t local_apics = 0xfee00000, kick = 3 << 8;
+    for (unsigned i = 0; i < machine->vcpus.count && machine->vcpus.count > 1; i++) {
+        struct kvm_mp_state activity;
+        struct kvm_msi message = {.address_lo = local_apics | i << 12, .data = kick};
+        if (kvm(machine->vcpus.each[i].fd, KVM_GET_MP_STATE, &activity) == 0 &&
+            activity.mp_state == KVM_MP_STATE_RUNNABLE)
+            kvm(machine->vm, KVM_SIGNAL_MSI, &message);
+    }
+}
+
 /* Without the flags, the clock goes on from where it stopped instead of leaping to the present. */
 int arch_restore_vm(const struct machine *machine, struct arch_vm_state *state)
 {
@@ -90,5 +106,6 @@ int arch_restore_vm(const struct machine *machine, struct arch_vm_state *state)
     int error = kvm(machine->vm, KVM_SET_CLOCK, &state->clock);
     for (uint32_t chip = 0; chip < KVM_NR_IRQCHIPS && !error; chip++)
         error = kvm(machine->vm, KVM_SET_IRQCHIP, &state->chips[chip]);
+    kick_running_vcpus(machine);
     return error;
 }
