@@ -36,18 +36,28 @@ int privilege_bound(struct outcome *outcome)
 }
 
 /* A runtime may have withheld some from init itself. */
-int privilege_reduce(struct outcome *outcome)
+static int keep_at_most(uint32_t wanted, struct outcome *outcome)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
     syscall(SYS_capget, &header, held);
-    uint32_t kept = KEPT_CAPABILITIES & held[0].permitted;
+    uint32_t kept = wanted & held[0].permitted;
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
         {.effective = kept, .permitted = kept},
     };
     if (syscall(SYS_capset, &header, sets) < 0)
         return outcome_fail(outcome, errno, "cannot drop capabilities", NULL);
     return 0;
+}
+
+int privilege_reduce(struct outcome *outcome)
+{
+    return keep_at_most(KEPT_CAPABILITIES, outcome);
+}
+
+int privilege_give_up(int capability, struct outcome *outcome)
+{
+    return keep_at_most(~HAS(capability), outcome);
 }
 
 static bool parse_id(const char *text, uint32_t *id)

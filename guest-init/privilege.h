@@ -23,6 +23,9 @@ struct identity {
 int privilege_bound(struct outcome *outcome);
 int privilege_reduce(struct outcome *outcome);
 
+/* For init, once it has no more use for one. */
+int privilege_give_up(int capability, struct outcome *outcome);
+
 /* Takes "", "USER" or "USER:GROUP", each a name in the image or a number. */
 int identity_find(const char *user, struct identity *identity, struct outcome *outcome);
 int identity_assume(const struct identity *identity, struct outcome *outcome);

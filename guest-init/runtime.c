@@ -1,7 +1,11 @@
 /* The OCI platform. The runtime has made the root, and mayfly-oci hands over streams. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +16,7 @@
 #include "image.h"
 #include "packet.h"
 #include "platform.h"
+#include "privilege.h"
 
 static struct listener *listeners;
 
@@ -62,19 +67,34 @@ static int accept_terms(struct outcome *outcome)
                            outcome);
 }
 
+/* With CAP_SYS_ADMIN it needs no NO_NEW_PRIVS, which would break su and sudo. */
+static int install_filter(void)
+{
+    struct sock_filter steps[BPF_MAXINSNS];
+    int file = open(OCI_FILTER, O_RDONLY | O_CLOEXEC);
+    ssize_t size = file < 0 ? -1 : read(file, steps, sizeof(steps));
+    if (size < 0 || close(file) < 0)
+        return -1;
+    struct sock_fprog program = {size / sizeof(steps[0]), steps};
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program, 0, 0);
+}
+
 static int prepare(int *spool, struct outcome *outcome)
 {
     if ((monitor.fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0 ||
-        furnish_standard_streams("/dev/null") < 0 || furnish_root() < 0 ||
+        install_filter() < 0)
+        return outcome_fail(outcome, errno, "cannot install the seccomp filter", NULL);
+    if (furnish_standard_streams("/dev/null") < 0 || furnish_root() < 0 ||
         (*spool = open(SPOOL_PATH, O_RDONLY | O_CLOEXEC)) < 0)
         return outcome_fail(outcome, errno, "cannot furnish the image", NULL);
     int error;
     if ((error = image_load(OCI_CONFIG, outcome)) || (error = accept_terms(outcome)))
         return error;
+    remove(OCI_FILTER);
     remove(OCI_CONFIG);
     remove(OCI_INIT);
     remove(OCI_PARTS);
-    return 0;
+    return privilege_give_up(CAP_SYS_ADMIN, outcome);
 }
 
 const struct platform platform_oci = {prepare, add_listener, announce, NULL};

@@ -235,6 +235,8 @@ def test_a_container_has_few_capabilities_and_system_calls():
             print(libc.socket(socket.AF_INET, kind, protocol), ctypes.get_errno())"""
     held, *attempts = output("--tier", "container", "python3", "-c", script).splitlines()
     assert held == "00000000a00425fb 00000000a00425fb 2"
+    init = shell("grep -E 'CapPrm|Seccomp:' /proc/1/status", "--tier", "container").split()
+    assert init[1::2] == ["00000000a00435fb", "2"]
     assert attempts == [f"-1 {errno.ENOSYS}"] * 9
 
 

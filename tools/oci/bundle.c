@@ -74,6 +74,8 @@ static int add_parts(const struct plan *plan, int parts)
         return fail_errno("cannot prepare the overlay");
     int error;
     if ((error = copy_file(parts, "init", UPPER OCI_INIT)) ||
+        (error =
+             copy_file(parts, plan->gvisor ? "gvisor.bpf" : "container.bpf", UPPER OCI_FILTER)) ||
         (error = copy_file(AT_FDCWD, "config", UPPER OCI_CONFIG)))
         return error;
     return plan->gvisor ? copy_file(parts, "automount.so", UPPER OCI_SHIM) : 0;

@@ -24,8 +24,7 @@ static int output = -1;
 
 /* The overlay and the network are ours. One CPU is shown as two, which is the least it offers. */
 static const char *const gvisor_flags[] = {"--network=none", "--overlay2=none",
-                                           "--oci-seccomp",  "--cpu-num-from-quota",
-                                           "--net-raw",      NULL};
+                                           "--cpu-num-from-quota", "--net-raw", NULL};
 
 static int run(const struct plan *plan, int input)
 {

@@ -3,6 +3,7 @@
 #include "spec.h"
 
 #include <jansson.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 
@@ -10,8 +11,6 @@
 #include "error.h"
 #include "host_limits.h"
 #include "oci.h"
-#include "profile.h"
-#include "words.h"
 
 #define OPEN_FILES    65536
 #define HOST_TASKS    16384
@@ -34,10 +33,23 @@ static const struct {
 };
 /* clang-format on */
 
-/* The first are a payload's, as guest-init/privilege.c has them. The last is for init's network. */
+/*
+ * The first are a payload's, as guest-init/privilege.c has them. The last two are init's: one for
+ * its network, and one that it gives up once it has installed its filter.
+ */
 #define CAPABILITIES                                                                               \
     "CAP_CHOWN CAP_DAC_OVERRIDE CAP_FOWNER CAP_FSETID CAP_KILL CAP_SETGID CAP_SETUID CAP_SETPCAP " \
-    "CAP_NET_BIND_SERVICE CAP_NET_RAW CAP_SYS_CHROOT CAP_AUDIT_WRITE CAP_SETFCAP CAP_NET_ADMIN"
+    "CAP_NET_BIND_SERVICE CAP_NET_RAW CAP_SYS_CHROOT CAP_AUDIT_WRITE CAP_SETFCAP "                 \
+    "CAP_NET_ADMIN CAP_SYS_ADMIN"
+
+/* An array of the words that single spaces separate. */
+static json_t *json_words(const char *text)
+{
+    json_t *list = json_array();
+    for (size_t length; (length = strcspn(text, " ")); text += length + (text[length] == ' '))
+        json_array_append_new(list, json_stringn(text, length));
+    return list;
+}
 
 static json_t *mount_list(void)
 {
@@ -50,21 +62,20 @@ static json_t *mount_list(void)
     return list;
 }
 
-/* Under gVisor, init has to mount its own cgroups. */
-static json_t *capabilities(const struct plan *plan)
+static json_t *capabilities(void)
 {
-    json_t *set = json_words(plan->gvisor ? CAPABILITIES " CAP_SYS_ADMIN" : CAPABILITIES);
+    json_t *set = json_words(CAPABILITIES);
     return json_pack("{s:O, s:O, s:o}", "bounding", set, "effective", set, "permitted", set);
 }
 
-static json_t *process(const struct plan *plan)
+static json_t *process(void)
 {
     struct rlimit ours = {0};
     getrlimit(RLIMIT_NOFILE, &ours);
     json_int_t files = ours.rlim_max < OPEN_FILES ? (json_int_t)ours.rlim_max : OPEN_FILES;
     return json_pack("{s:[s], s:[], s:s, s:{s:i, s:i}, s:o, s:[{s:s, s:I, s:I}, {s:s, s:i, s:i}]}",
                      "args", OCI_INIT, "env", "cwd", "/", "user", "uid", 0, "gid", 0,
-                     "capabilities", capabilities(plan), "rlimits", "type", "RLIMIT_NOFILE", "soft",
+                     "capabilities", capabilities(), "rlimits", "type", "RLIMIT_NOFILE", "soft",
                      files, "hard", files, "type", "RLIMIT_CORE", "soft", 0, "hard", 0);
 }
 
@@ -106,15 +117,14 @@ int spec_write(const struct plan *plan, const char *path)
 {
     json_t *ids = json_pack("[{s:i, s:I, s:I}]", "containerID", 0, "hostID", (json_int_t)FIRST_ID,
                             "size", (json_int_t)ID_COUNT);
-    json_t *settings = json_pack("{s:o, s:O, s:o, s:s, s:o, s:o}", "namespaces", namespaces(),
+    json_t *settings = json_pack("{s:o, s:O, s:o, s:s, s:o}", "namespaces", namespaces(),
                                  "uidMappings", ids, "gidMappings", ids, "cgroupsPath",
-                                 limits_cgroup_path(plan), "resources", resources(plan), "seccomp",
-                                 plan->gvisor ? profile_for_gvisor() : profile_for_container());
+                                 limits_cgroup_path(plan), "resources", resources(plan));
     if (!plan->gvisor)
         hide_the_host(settings);
     json_t *spec = json_pack("{s:s, s:s, s:{s:s}, s:o, s:o, s:o}", "ociVersion", "1.0.2",
-                             "hostname", "mayfly", "root", "path", ROOT_NAME, "process",
-                             process(plan), "mounts", mount_list(), "linux", settings);
+                             "hostname", "mayfly", "root", "path", ROOT_NAME, "process", process(),
+                             "mounts", mount_list(), "linux", settings);
     int written = spec ? json_dump_file(spec, path, 0) : -1;
     json_decref(spec);
     return written < 0 ? fail_errno("cannot describe the container") : 0;

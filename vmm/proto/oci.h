@@ -16,6 +16,7 @@
 #define OCI_PARTS  "/.mayfly"
 #define OCI_INIT   OCI_PARTS "/init"
 #define OCI_CONFIG OCI_PARTS "/config"
+#define OCI_FILTER OCI_PARTS "/filter"
 #define OCI_SHIM   OCI_PARTS "/automount.so"
 
 /* Where payloads can read the files that init passes to sessions, as they can in a microVM. */

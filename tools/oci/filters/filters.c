@@ -1,21 +1,28 @@
 /*
- * A container may make the system calls that ordinary programs need. Any other seems not to exist,
- * which is what a libc is ready for: among them mounts, namespaces, modules, keys, BPF, AIO,
- * io_uring, userfaultfd and perf. A name that an architecture lacks is ignored.
+ * Writes a tier's seccomp filter as BPF, at build time. Init installs it as its first act: a
+ * runtime would compile it anew for each sandbox, which takes a fifth of a container's start.
+ *
+ * usage: compile-filter container|gvisor
  */
-#include "profile.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <sched.h>
+#include <seccomp.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <linux/netlink.h>
 
-#include "words.h"
-
+/*
+ * A container may make the system calls that ordinary programs need. Any other seems not to exist,
+ * which is what a libc is ready for: among them mounts, namespaces, modules, keys, BPF, AIO,
+ * io_uring, userfaultfd and perf.
+ */
 static const char ordinary[] =
     /* Descriptors */
     "close close_range copy_file_range dup dup2 dup3 fadvise64 fallocate fcntl fdatasync flock "
@@ -74,75 +81,79 @@ static const char ordinary[] =
     (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |     \
      CLONE_NEWCGROUP)
 
-static json_t *masked(int argument, json_int_t mask, json_int_t value)
-{
-    return json_pack("{s:i, s:I, s:I, s:s}", "index", argument, "value", mask, "valueTwo", value,
-                     "op", "SCMP_CMP_MASKED_EQ");
-}
+#define MASKED(argument, mask, value) SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, mask, value)
+#define IS(argument, value)           MASKED(argument, 0xffffffff, value) /* an int's half */
+#define TYPE_IS(type)                 MASKED(1, 0xf, type)
 
-/* An int is the low half of its register. */
-static json_t *equal(int argument, json_int_t value)
-{
-    return masked(argument, 0xffffffff, value);
-}
+#define WHERE(...)                                                                                 \
+    (struct scmp_arg_cmp[]){__VA_ARGS__},                                                          \
+        sizeof((struct scmp_arg_cmp[]){__VA_ARGS__}) / sizeof(struct scmp_arg_cmp)
+#define ALWAYS NULL, 0
 
-/* Either condition may be NULL. Returns the rule's list of them. */
-static json_t *add_rule(json_t *rules, const char *action, const char *names, json_t *first,
-                        json_t *second)
-{
-    json_t *conditions = json_pack("[o*, o*]", first, second);
-    json_array_append_new(rules, json_pack("{s:s, s:o, s:o}", "action", action, "names",
-                                           json_words(names), "args", conditions));
-    return conditions;
-}
+static scmp_filter_ctx filter;
+static bool failed;
 
-/* Other types and protocols would reach packet sockets, SCTP and the like. */
-static void allow_ip(json_t *rules, int family)
+/* A call that this architecture lacks has a negative number, and needs no rule. */
+static void add(uint32_t action, const char *names, const struct scmp_arg_cmp *conditions,
+                unsigned count)
 {
-    static const struct {
-        int type, protocol;
-    } kinds[] = {
-        {SOCK_STREAM, 0},
-        {SOCK_STREAM, IPPROTO_TCP},
-        {SOCK_DGRAM, 0},
-        {SOCK_DGRAM, IPPROTO_UDP},
-    };
-    const int type_bits = 0xf;
-    add_rule(rules, "SCMP_ACT_ALLOW", "socket", equal(0, family), masked(1, type_bits, SOCK_RAW));
-    for (size_t i = 0; i < sizeof(kinds) / sizeof(kinds[0]); i++) {
-        json_t *conditions = add_rule(rules, "SCMP_ACT_ALLOW", "socket", equal(0, family),
-                                      masked(1, type_bits, kinds[i].type));
-        json_array_append_new(conditions, equal(2, kinds[i].protocol));
+    for (size_t length; (length = strcspn(names, " ")); names += length + (names[length] == ' ')) {
+        char name[32];
+        snprintf(name, sizeof(name), "%.*s", (int)length, names);
+        int number = seccomp_syscall_resolve_name(name);
+        failed |=
+            number >= 0 && seccomp_rule_add_array(filter, action, number, count, conditions) < 0;
     }
 }
 
-/* Above all not vsock, which belongs to no network namespace. */
-json_t *profile_for_container(void)
+/* Other kinds would reach packet sockets, SCTP, and vsock, which belongs to no network namespace.
+ */
+static void allow_sockets(void)
 {
-    const char *allow = "SCMP_ACT_ALLOW";
-    json_t *rules = json_array();
-    add_rule(rules, allow, ordinary, NULL, NULL);
-    add_rule(rules, allow, "clone", masked(0, ANY_NAMESPACE, 0), NULL);
-    add_rule(rules, allow, "socket socketpair", equal(0, AF_UNIX), NULL);
-    allow_ip(rules, AF_INET);
-    allow_ip(rules, AF_INET6);
-    add_rule(rules, allow, "socket", equal(0, AF_NETLINK), equal(2, NETLINK_ROUTE));
-    add_rule(rules, allow, "socket", equal(0, AF_NETLINK), equal(2, NETLINK_NETFILTER));
-    return json_pack("{s:s, s:i, s:o}", "defaultAction", "SCMP_ACT_ERRNO", "defaultErrnoRet",
-                     ENOSYS, "syscalls", rules);
+    add(SCMP_ACT_ALLOW, "socket socketpair", WHERE(IS(0, AF_UNIX)));
+    add(SCMP_ACT_ALLOW, "socket", WHERE(IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)));
+    add(SCMP_ACT_ALLOW, "socket", WHERE(IS(0, AF_NETLINK), IS(2, NETLINK_NETFILTER)));
+    for (int i = 0; i < 2; i++) {
+        struct scmp_arg_cmp ip = IS(0, i ? AF_INET6 : AF_INET);
+        add(SCMP_ACT_ALLOW, "socket", WHERE(ip, TYPE_IS(SOCK_RAW)));
+        add(SCMP_ACT_ALLOW, "socket", WHERE(ip, TYPE_IS(SOCK_STREAM), IS(2, 0)));
+        add(SCMP_ACT_ALLOW, "socket", WHERE(ip, TYPE_IS(SOCK_STREAM), IS(2, IPPROTO_TCP)));
+        add(SCMP_ACT_ALLOW, "socket", WHERE(ip, TYPE_IS(SOCK_DGRAM), IS(2, 0)));
+        add(SCMP_ACT_ALLOW, "socket", WHERE(ip, TYPE_IS(SOCK_DGRAM), IS(2, IPPROTO_UDP)));
+    }
+}
+
+static void describe_container(void)
+{
+    filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+    add(SCMP_ACT_ALLOW, ordinary, ALWAYS);
+    add(SCMP_ACT_ALLOW, "clone", WHERE(MASKED(0, ANY_NAMESPACE, 0)));
+    allow_sockets();
 }
 
 /* gVisor is the boundary here. But it would let a payload kill init, or regain capabilities. */
-json_t *profile_for_gvisor(void)
+static void describe_gvisor(void)
 {
-    const char *refuse = "SCMP_ACT_ERRNO";
-    json_t *rules = json_array();
-    add_rule(rules, refuse, "clone unshare", masked(0, CLONE_NEWUSER, CLONE_NEWUSER), NULL);
+    const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
+    filter = seccomp_init(SCMP_ACT_ALLOW);
+    add(refuse, "clone unshare", WHERE(MASKED(0, CLONE_NEWUSER, CLONE_NEWUSER)));
+    add(SCMP_ACT_ERRNO(ENOSYS), "clone3 pidfd_send_signal", ALWAYS);
     for (int i = 0; i < 2; i++) {
         int signal = i ? SIGKILL : SIGSTOP;
-        add_rule(rules, refuse, "kill tkill rt_sigqueueinfo", equal(0, 1), equal(1, signal));
-        add_rule(rules, refuse, "tgkill rt_tgsigqueueinfo", equal(0, 1), equal(2, signal));
-        add_rule(rules, refuse, "fcntl", equal(1, F_SETSIG), equal(2, signal));
+        add(refuse, "kill tkill rt_sigqueueinfo", WHERE(IS(0, 1), IS(1, signal)));
+        add(refuse, "tgkill rt_tgsigqueueinfo", WHERE(IS(0, 1), IS(2, signal)));
+        add(refuse, "fcntl", WHERE(IS(1, F_SETSIG), IS(2, signal)));
     }
-    return json_pack("{s:s, s:o}", "defaultAction", "SCMP_ACT_ALLOW", "syscalls", rules);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], "container") == 0)
+        describe_container();
+    else if (argc == 2 && strcmp(argv[1], "gvisor") == 0)
+        describe_gvisor();
+    if (filter && !failed && seccomp_export_bpf(filter, STDOUT_FILENO) == 0)
+        return 0;
+    fputs("compile-filter: cannot make that filter\n", stderr);
+    return 1;
 }
