@@ -1,4 +1,4 @@
-"""Choosing a tier, and what is peculiar to gVisor and containers. tiers.py runs the rest on them."""
+"""Choosing a tier, and what is peculiar to gVisor and containers."""
 
 import errno
 import json
@@ -29,7 +29,9 @@ from harness import (
 from image_archives import file, hard_link, oci_archive, symlink, tar
 from libmayfly import Sandbox, failure
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="the gvisor and container tiers need root")
+pytestmark = pytest.mark.skipif(
+    os.geteuid() != 0, reason="the gvisor and container tiers need root"
+)
 
 NUMBERS = {"gvisor": 2, "container": 3}
 FIRST_ID = 0x70000000
@@ -43,7 +45,13 @@ on_both = pytest.mark.parametrize("tier", NUMBERS)
 
 def findings(**env):
     """With no image, the doctor starts no sandbox."""
-    return json.loads(mayfly("doctor", "--json", env={"MAYFLY_DATA_DIR": "/tmp/none", **env}).stdout)
+    return json.loads(
+        mayfly(
+            "doctor",
+            "--json",
+            env={"MAYFLY_DATA_DIR": os.environ["MAYFLY_DATA_DIR"] + "/none", **env},
+        ).stdout
+    )
 
 
 def load(name, *members):
@@ -79,7 +87,9 @@ def test_the_flag_outranks_the_variable_and_a_bad_word_is_refused():
 def test_a_risk_is_met_or_refused_whatever_the_environment_says():
     env = {"MAYFLY_TIER": "container", "MAYFLY_ACCEL": "emulated"}
     kvm = findings()["kvm"]
-    assert result("--risk", "low", "true", env=env)["isolation"] == ("kvm" if kvm["ok"] else "gvisor")
+    assert result("--risk", "low", "true", env=env)["isolation"] == (
+        "kvm" if kvm["ok"] else "gvisor"
+    )
     if kvm["ok"]:
         assert result("--risk", "high", "true", env=env)["isolation"] == "kvm"
     else:
@@ -115,7 +125,15 @@ def test_a_missing_or_broken_runtime_is_an_error_and_the_doctor_knows(tier, vari
 
 def test_another_user_is_told_that_it_needs_root():
     with open(MAYFLY) as program:
-        argv = [f"/proc/self/fd/{program.fileno()}", "run", "--tier", "gvisor", "--image", "x", "true"]
+        argv = [
+            f"/proc/self/fd/{program.fileno()}",
+            "run",
+            "--tier",
+            "gvisor",
+            "--image",
+            "x",
+            "true",
+        ]
         done = subprocess.run(argv, user=65534, pass_fds=[program.fileno()], capture_output=True)
     assert "needs root" in refusal(done)
 
@@ -197,10 +215,11 @@ def test_limits_hold_on_a_host_with_version_2_of_cgroups(runtime, tmp_path):
         pytest.skip("this host has version 1, and needs no emulated one")
     load("small")
     shutil.copy(Path(os.environ["MAYFLY_DATA_DIR"], "images/small.img"), tmp_path)
+    tier = "gvisor" if runtime == "runsc" else "container"
     script = f"""
         mkdir images; mv small.img images
         export MAYFLY_DATA_DIR=$PWD MAYFLY_RUNC={runtime}
-        {MAYFLY} run --tier {"gvisor" if runtime == "runsc" else "container"} --image small --json \\
+        {MAYFLY} run --tier {tier} --image small --json \\
             --timeout 0 -m 64m --pids 9 sh -c 'x=x; while :; do x=$x$x; done'
         while ls -d /sys/fs/cgroup/mayfly-oci-* >/dev/null 2>&1; do sleep 0.1; done"""
     done = on_a_real_host("sh", "-c", script, cwd=tmp_path)
@@ -216,7 +235,10 @@ def test_a_container_is_nobody_on_the_host_and_has_nothing_of_it():
     assert (mapping.split()[:2], device) == (["0", str(FIRST_ID)], "lo")
     elsewhere = [m for m in mounts if not m.startswith(("/proc", "/sys", "/dev"))]
     assert elsewhere == ["/ overlay"]
-    assert shell("find / -xdev -type s; ls -A /run/lock; ls -d /.m* || true", "--tier", "container") == ""
+    assert (
+        shell("find / -xdev -type s; ls -A /run/lock; ls -d /.m* || true", "--tier", "container")
+        == ""
+    )
 
 
 def test_a_container_has_few_capabilities_and_system_calls():
@@ -225,13 +247,14 @@ def test_a_container_has_few_capabilities_and_system_calls():
         status = dict(line.split(":\\t") for line in open("/proc/self/status") if ":\\t" in line)
         print(*(status[name].strip() for name in ("CapEff", "CapBnd", "Seccomp")))
         libc = ctypes.CDLL(None, use_errno=True)
-        for io_uring_setup, fsopen, clone3 in [(425, 430, 435)]:
-            for number in (io_uring_setup, fsopen, clone3):
-                print(libc.syscall(number, 0, 0), ctypes.get_errno())
+        io_uring_setup, fsopen, clone3 = 425, 430, 435
+        for number in (io_uring_setup, fsopen, clone3):
+            print(libc.syscall(number, 0, 0), ctypes.get_errno())
         print(libc.unshare(0x10000000), ctypes.get_errno())
         for family in (socket.AF_VSOCK, socket.AF_PACKET, socket.AF_ALG):
             print(libc.socket(family, socket.SOCK_DGRAM, 0), ctypes.get_errno())
-        for kind, protocol in ((10, 0), (socket.SOCK_STREAM, socket.IPPROTO_MPTCP)):  # 10: SOCK_PACKET
+        SOCK_PACKET = 10
+        for kind, protocol in ((SOCK_PACKET, 0), (socket.SOCK_STREAM, socket.IPPROTO_MPTCP)):
             print(libc.socket(socket.AF_INET, kind, protocol), ctypes.get_errno())"""
     held, *attempts = output("--tier", "container", "python3", "-c", script).splitlines()
     assert held == "00000000a00425fb 00000000a00425fb 2"
@@ -267,7 +290,9 @@ def test_a_damaged_image_is_refused_and_leaves_nothing(home, tmp_path):
     load("rotten", file("a-name", "text"))
     image = home / "data/images/rotten.img"
     image.write_bytes(image.read_bytes().replace(b"a-name", b"../../"))
-    done = run("--tier", "container", "--image", "rotten", "true", env={"MAYFLY_CACHE_DIR": tmp_path})
+    done = run(
+        "--tier", "container", "--image", "rotten", "true", env={"MAYFLY_CACHE_DIR": tmp_path}
+    )
     assert "damaged" in refusal(done) and not list(tmp_path.glob("*/.trees/*"))
 
 
@@ -278,7 +303,9 @@ def test_an_image_whose_root_is_no_directory_never_enters_the_cache(home, tmp_pa
     root, inodes = struct.unpack_from("<H24xI", data, 1024 + 14)
     struct.pack_into("<H", data, 4096 * inodes + 32 * root + 4, 0o010644)
     image.write_bytes(data)
-    done = run("--tier", "gvisor", "--image", "rootless", "true", env={"MAYFLY_CACHE_DIR": tmp_path})
+    done = run(
+        "--tier", "gvisor", "--image", "rootless", "true", env={"MAYFLY_CACHE_DIR": tmp_path}
+    )
     assert "damaged" in refusal(done) and not list(tmp_path.glob("*/.trees/*"))
 
 

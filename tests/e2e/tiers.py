@@ -30,8 +30,9 @@ DIFFERENCES = [
         BOTH,
         "no virtual machine",
         "ports::it_works_with_monitors_* lifetime::no_monitor_* lifetime::the_emulated_host_* "
-        "sdk_scripts::without_kvm_* library::it_is_safe_* library::500_* run::the_doctor_* limits::a_kernel_panic_* "
-        "limits::a_hung_guest_* guest::the_kernel_has_* guest::an_idle_guest_* "
+        "sdk_scripts::without_kvm_* library::it_is_safe_* library::500_* run::the_doctor_* "
+        "limits::a_kernel_panic_* limits::a_hung_guest_* "
+        "guest::the_kernel_has_* guest::an_idle_guest_* "
         "guest::the_only_devices_* files::a_scratch_disk_is_sparse_*",
     ),
     (
@@ -43,8 +44,8 @@ DIFFERENCES = [
     (
         GVISOR,
         "a terminal has no /dev/tty, line editing or end-of-file key",
-        "terminals::all_three_streams_* terminals::keys_are_echoed_* terminals::input_is_followed_* "
-        "terminals::a_terminal_needs_none_*",
+        "terminals::all_three_streams_* terminals::keys_are_echoed_* "
+        "terminals::input_is_followed_* terminals::a_terminal_needs_none_*",
     ),
     (GVISOR, "a refused connection is reset after connect()", "egress::*_in_connect"),
     (GVISOR, "memory is sampled, so a command overshoots", "execs::an_oom_ends_that_exec_*"),

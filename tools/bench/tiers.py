@@ -64,10 +64,13 @@ def mib_for_each_live(tier: str) -> float:
     before = available_mib()
     with contextlib.ExitStack() as stack:
         for _ in range(LIVE):
-            live = subprocess.Popen(job(tier, "wait"), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            live = subprocess.Popen(
+                job(tier, "wait"), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            )
             if not (said := stack.enter_context(live).stdout) or not said.readline():
                 sys.exit(f"tiers: a job in the {tier} tier did not start")
-        return (before - available_mib()) / LIVE
+        after = available_mib()
+    return (before - after) / LIVE
 
 
 def bare(tier: str, bundle: Path) -> list[str]:

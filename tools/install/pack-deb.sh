@@ -42,6 +42,7 @@ Maintainer: ${DEBFULLNAME:-mayfly} <${DEBEMAIL:-root@localhost}>
 Installed-Size: $size
 Depends: $libraries, $needed
 Recommends: $recommended
+Suggests: runsc, runc | crun
 Section: devel
 Priority: optional
 Description: run untrusted code in Linux microVMs
