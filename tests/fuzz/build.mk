@@ -28,6 +28,7 @@ $(eval $(call image_fuzz_target,image_words,20000))
 FUZZ_OPTIONS_flags := -close_fd_mask=3
 FUZZ_RUNS_block := 5000
 FUZZ_RUNS_kernel := 5000
+FUZZ_RUNS_packet := 2000
 FUZZ_RUNS_protocol := 10000
 FUZZ_RUNS_queue := 5000
 FUZZ_RUNS_snapshot := 5000
