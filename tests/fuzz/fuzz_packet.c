@@ -4,11 +4,19 @@
 #include <sys/socket.h>
 
 #include "input.h"
-#include "packet.h"
+#include "vmm/proto/packet.h"
 
 static size_t least(size_t a, size_t b)
 {
     return a < b ? a : b;
+}
+
+static int count_open(void)
+{
+    int count = 0;
+    for (int fd = 0; fd < 64; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -16,8 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int ends[2], sent_fds[PACKET_MAX_FDS], fds[PACKET_MAX_FDS];
     uint8_t sent[64], received[64];
     assert(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
-    int lowest_free = dup(ends[0]);
-    close(lowest_free);
+    int open_before = count_open();
     for (size_t i = 0; i < PACKET_MAX_FDS; i++)
         sent_fds[i] = ends[0];
 
@@ -36,7 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(count == least(given, fd_room));
     for (size_t i = 0; i < count; i++)
         assert(fcntl(fds[i], F_GETFD) == FD_CLOEXEC && close(fds[i]) == 0);
-    assert(fcntl(lowest_free + (int)count, F_GETFD) < 0);
+    assert(count_open() == open_before);
     close(ends[0]);
     close(ends[1]);
     return 0;
