@@ -12,6 +12,7 @@ names = map(str, itertools.count())
 
 # It says so only once it is a process of its own, which a signal cannot miss.
 SLEEP = "sh -c 'echo ready >&2; exec sleep 1000'"
+PIPELINE = "sh -c 'echo; exec sleep 1000' | sh -c 'read _; echo ready >&2; exec cat'"
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +126,7 @@ def test_tracing_shows_only_the_users_code(shell):
 
 def test_an_interrupt_abandons_the_whole_command(shell, start):
     shell(f"inner() {{ {SLEEP}; echo no; }}; outer() {{ inner; echo no; }}")
-    for code in [SLEEP, "while :; do outer; done", f"x=$({SLEEP})", f"{SLEEP} | cat"]:
+    for code in [SLEEP, "while :; do outer; done", f"x=$({SLEEP})", PIPELINE]:
         running = await_sleep(start(code + "; echo no"))
         running.signal(signal.SIGINT)
         assert summary(running.wait()) == (130, "", False), code
