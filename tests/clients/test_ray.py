@@ -20,7 +20,7 @@ def test_on_a_cluster():
         sys.executable,
         "-m",
         "pytest",
-        "-xq",
+        "-xqs",  # Ray may end the process, and what pytest had captured would be lost
         "--noconftest",
         "-p",
         "no:cacheprovider",

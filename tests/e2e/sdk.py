@@ -32,7 +32,7 @@ def run_command(*command, cwd=None, **env):
 
 def printed_by(*command, **options):
     done = run_command(*command, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0, f"{done.returncode}\n{done.stdout}{done.stderr}"
     return done.stdout
 
 

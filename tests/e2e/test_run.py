@@ -39,7 +39,7 @@ def test_the_counters_measure_the_command():
     script = """if True:
         import time
         held = b"x" * (40 << 20)
-        while time.process_time() < 0.5: pass
+        while time.process_time() < 0.6: pass  # gVisor counts in ticks
         time.sleep(0.5)"""
     found = result("python3", "-c", script)
     assert 500 <= found["cpu_ms"] <= found["wall_ms"] - 400
