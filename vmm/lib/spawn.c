@@ -30,7 +30,7 @@ struct child {
 
 /*
  * The child starts on its parent's table, and copies only as much of it as it needs. With a
- * thousand sandboxes alive, copying and closing the rest would add a fifth to every start.
+ * thousand sandboxes alive, copying and closing the rest would slow every start.
  */
 static int take_own_table(const struct spawn *what)
 {
