@@ -82,7 +82,8 @@ def map(
         jobs.extend(job.remote(shared, item, machine) for item in items)
         return list(ray.get(jobs))
     except BaseException as error:
-        for each in jobs:
+        unfinished = ray.wait(jobs, num_returns=len(jobs), timeout=0)[1] if jobs else []
+        for each in unfinished:
             ray.cancel(each)
         if isinstance(error, NodeDiedError | WorkerCrashedError):
             raise ConnectionResetError(f"a job was lost, after {retries} retries") from error
