@@ -218,6 +218,8 @@ void cgroup_note_peak(struct cgroup *cgroup, uint64_t bytes)
 uint64_t cgroup_end_job(struct cgroup *cgroup)
 {
     cgroup->has_job = false;
+    if (kind->survey) /* a short job may have fallen between two patrols */
+        kind->survey(&payload, cgroups);
     if (cgroup->peak_file < 0)
         return cgroup->memory_peak;
     char text[24] = "";

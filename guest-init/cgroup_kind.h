@@ -34,7 +34,7 @@ struct cgroup_kind {
     void (*restart_peak)(struct cgroup *cgroup);
     uint64_t (*cpu_us)(const struct cgroup *cgroup);
 
-    /* Begins each patrol, and decides which have run out of memory. May be NULL. */
+    /* Notes peaks, and decides which have run out of memory. May be NULL. */
     void (*survey)(const struct cgroup *payload, struct cgroup *all);
 };
 

@@ -110,10 +110,25 @@ def test_a_timeout_keeps_the_variables(python, limit):
 
 
 def test_counters_start_afresh_for_each_command(python):
-    heavy = python("len(b'x' * (60 << 20))")
+    python("from time import process_time as now")
+    heavy = python("held = b'x' * (60 << 20)\nenough = now() + 1\nwhile now() < enough: pass")
+    python("del held")
     light = python("1")
     assert light.peak_memory_bytes + 40 * MIB < heavy.peak_memory_bytes
     assert light.cpu_ms < heavy.cpu_ms
+
+
+def test_memory_that_a_short_command_keeps_is_in_its_peak(python):
+    before = python("held = []").peak_memory_bytes
+    for count in range(1, 9):
+        peak = python("held.append(b'x' * (8 << 20))").peak_memory_bytes
+        assert peak > before + (8 * count - 4) * MIB
+    python("del held")
+
+
+def test_memory_that_is_held_for_a_moment_is_in_the_peak(python):
+    before = python("1").peak_memory_bytes
+    assert python("len(b'x' * (60 << 20))").peak_memory_bytes > before + 40 * MIB
 
 
 @pytest.mark.parametrize(

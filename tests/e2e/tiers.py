@@ -48,7 +48,11 @@ DIFFERENCES = [
         "terminals::input_is_followed_* terminals::a_terminal_needs_none_*",
     ),
     (GVISOR, "a refused connection is reset after connect()", "egress::*_in_connect"),
-    (GVISOR, "memory is sampled, so a command overshoots", "execs::an_oom_ends_that_exec_*"),
+    (
+        GVISOR,
+        "memory is sampled, so a command overshoots and a brief peak is missed",
+        "execs::an_oom_ends_that_exec_* python::memory_that_is_held_for_a_moment_*",
+    ),
     (
         GVISOR,
         "/dev has no size, /proc/sys gives other errors, and no file is older than 1970",
