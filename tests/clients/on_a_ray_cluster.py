@@ -118,6 +118,23 @@ def test_a_jobs_own_exception_is_raised_and_not_retried(nodes, tmp_path):
     assert len(list(tmp_path.iterdir())) == 1
 
 
+def test_a_failure_ends_the_other_jobs_and_not_from_the_caller(nodes, tmp_path, monkeypatch):
+    def job(sandbox, number):
+        (tmp_path / str(number)).touch()
+        if number > 0:
+            sandbox.run("sleep 999", timeout=0)
+        while len(list(tmp_path.iterdir())) < 4:
+            time.sleep(0.1)
+        raise KeyError(number)
+
+    monkeypatch.delattr(ray, "cancel")  # it may abort the process that calls it
+    with pytest.raises(KeyError):
+        mayfly.ray.map(job, range(40))
+    await_nothing_held(4)
+    assert len(list(tmp_path.iterdir())) < 40
+    assert mayfly.ray.map(job, []) == []
+
+
 def test_a_job_whose_sandbox_ends_under_it_is_retried(nodes, tmp_path):
     def job(sandbox, _):
         (tmp_path / sandbox.id).touch()

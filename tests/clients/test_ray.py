@@ -10,7 +10,6 @@ from sdk import printed_by
 APART = "unshare --user --map-root-user --net --pid --mount-proc --fork --kill-child".split()
 QUIET_RAY = {
     "RAY_USAGE_STATS_ENABLED": 0,
-    "RAY_health_check_timeout_ms": 120_000,  # a node that is only slow is not to be given up
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0,  # on Linux too: take loopback, and probe for no address
 }
 

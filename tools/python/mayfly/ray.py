@@ -9,6 +9,7 @@ from typing import Any, TypeVar, Unpack
 
 import ray
 from ray.exceptions import NodeDiedError, WorkerCrashedError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from . import _blocking
 from ._drivers import complete
@@ -23,6 +24,7 @@ Answer = TypeVar("Answer")
 
 ONE_PLACE = {"mayfly": 1.0}
 ROOM_SECONDS = 30.0
+TIDY_SECONDS = 10.0
 
 
 def _require_capacity() -> None:
@@ -54,6 +56,34 @@ def _job(
             sandbox.stat("/")  # raises if it was lost, which a command only puts in its result
 
 
+class _Foreman:
+    """Owns one map's jobs, and ends with it, taking along any that are left.
+
+    Ray aborts a process that cancels a job just as the job ends, so that must not be the caller.
+    """
+
+    def __init__(self) -> None:
+        self._jobs: list[Any] = []
+
+    def submit(self, function: Any, items: list[Any], retries: int, machine: Machine) -> list[Any]:
+        remote: Any = ray.remote(_job)
+        job = remote.options(
+            num_cpus=0,
+            resources=ONE_PLACE,
+            max_retries=retries,
+            retry_exceptions=[ConnectionError],
+            scheduling_strategy="SPREAD",
+        )
+        shared = ray.put(function)
+        self._jobs.extend(job.remote(shared, item, machine) for item in items)
+        return self._jobs
+
+    def cancel(self) -> None:
+        for job in reversed(self._jobs):  # so that none starts in the place that another leaves
+            ray.cancel(job)
+        ray.wait(self._jobs, num_returns=len(self._jobs), timeout=TIDY_SECONDS, fetch_local=False)
+
+
 def map(
     function: Callable[[_blocking.Sandbox, Item], Answer],
     items: Iterable[Item],
@@ -68,23 +98,13 @@ def map(
     machine = with_usual_tier(machine)  # by our environment, and not a worker's
     machine_fields(machine)
     _require_capacity()
-    remote: Any = ray.remote(_job)
-    job = remote.options(
-        num_cpus=0,
-        resources=ONE_PLACE,
-        max_retries=retries,
-        retry_exceptions=[ConnectionError],
-        scheduling_strategy="SPREAD",
-    )
-    shared = ray.put(function)
-    jobs: list[Any] = []
+    remote: Any = ray.remote(_Foreman)
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+    foreman = remote.options(num_cpus=0, scheduling_strategy=here).remote()
     try:
-        jobs.extend(job.remote(shared, item, machine) for item in items)
-        return list(ray.get(jobs))
+        return list(ray.get(ray.get(foreman.submit.remote(function, [*items], retries, machine))))
     except BaseException as error:
-        unfinished = ray.wait(jobs, num_returns=len(jobs), timeout=0)[1] if jobs else []
-        for each in unfinished:
-            ray.cancel(each)
+        foreman.cancel.remote()
         if isinstance(error, NodeDiedError | WorkerCrashedError):
             raise ConnectionResetError(f"a job was lost, after {retries} retries") from error
         raise
