@@ -69,6 +69,12 @@ static int move_register(const struct kvm_one_reg *one, bool is_write)
     return -ENOENT;
 }
 
+/* For each group. KVM's vgic_v3_max_apr_idx() has no case for 8 bits. */
+static unsigned active_priority_registers(void)
+{
+    return host.priority_bits == 7 ? 4 : host.priority_bits == 6 ? 2 : 1;
+}
+
 /* Each register holds its own name. As in KVM, an active-priority register may not exist. */
 static int move_attribute(const struct kvm_device_attr *attribute, bool is_write)
 {
@@ -79,7 +85,7 @@ static int move_attribute(const struct kvm_device_attr *attribute, bool is_write
         value = (host.priority_bits - 1) << 8;
     if (attribute->group == KVM_DEV_ARM_VGIC_GRP_CPU_SYSREGS &&
         ((number & ~3u) == group_0 || (number & ~3u) == group_1)) {
-        if (number % 4 >= 1u << (host.priority_bits - 5))
+        if (number % 4 >= active_priority_registers())
             return -EINVAL;
         host.active_priority_accesses++;
     }
@@ -135,12 +141,12 @@ TEST(a_host_with_a_gicv2_is_named)
 /* A table that outgrew its array would write over the next one's first register. */
 TEST(every_gic_register_goes_back_where_it_came_from_however_many_priority_bits_there_are)
 {
-    for (host.priority_bits = 5; host.priority_bits <= 7; host.priority_bits++) {
+    for (host.priority_bits = 5; host.priority_bits <= 8; host.priority_bits++) {
         struct arch_vm_state machine = {0};
         host.active_priority_accesses = 0;
         assert_int_equal(gic_save(0, MONITOR_MAX_CPUS, &machine), 0);
         assert_int_equal(host.active_priority_accesses,
-                         2 * MONITOR_MAX_CPUS << (host.priority_bits - 5));
+                         2 * MONITOR_MAX_CPUS * active_priority_registers());
         assert_int_equal(gic_restore(0, MONITOR_MAX_CPUS, &machine), 0);
     }
 }

@@ -214,8 +214,8 @@ class Monitor:
         return match
 
 
-def started(host, ask, sources, paused=False, **shape):
-    monitor = Monitor(host)
+def started(host, ask, sources, paused=False, executable=MONITOR, **shape):
+    monitor = Monitor(host, executable)
     try:
         monitor.start(ask, sources, **shape)
         monitor.expect(Told.RUNNING)
@@ -228,7 +228,7 @@ def started(host, ask, sources, paused=False, **shape):
 
 
 def boot(host, guest, scenario, **options):
-    """Options: `paused`, and the shape that Monitor.start() takes."""
+    """Options: `paused`, `executable`, and the shape that Monitor.start() takes."""
     with open(GUESTS / f"{guest}.elf", "rb") as kernel:
         return started(host, Ask.BOOT, [kernel], command_line=scenario, **options)
 

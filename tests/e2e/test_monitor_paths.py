@@ -33,7 +33,7 @@ from bare_metal import (
     read_to_end,
     restore,
 )
-from harness import MIB
+from harness import BUILD, MIB
 
 pytestmark = only_x86
 
@@ -58,6 +58,14 @@ def test_an_honest_guest_reads_and_writes_its_disks(host):
     expected = bytearray(disk_contents())
     expected[SECTOR_SIZE : 2 * SECTOR_SIZE] = b"\xcc" * SECTOR_SIZE
     assert [contents_of(disk) for disk in disks] == [disk_contents(), expected]
+
+
+@on_each_host
+def test_disks_and_snapshots_are_written_whatever_call_libc_prefers(host):
+    newer = BUILD / "tests/hosts/vmm-on-newer-musl"
+    with boot(host, "honest", "read_and_write", disks=make_disks(), executable=newer) as monitor:
+        monitor.await_console("passed")
+        monitor.save().close()
 
 
 @on_each_host
@@ -134,6 +142,14 @@ def test_a_save_that_fails_leaves_the_guest_running(host):
             assert report.code != 0 and report.message.startswith("the snapshot: ")
             monitor.resume()
             assert echoes(monitor)
+
+
+@on_each_host
+def test_memory_that_kvm_cannot_reach_halts_the_guest_and_is_no_failure_of_the_monitors(host):
+    unlucky = BUILD / "tests/hosts/vmm-with-lost-page"
+    with boot(host, "honest", "hello", executable=unlucky) as monitor:
+        (report,) = last_words(monitor)
+    assert report.type == Told.GUEST_HALTED and "an access that KVM cannot serve" in report.message
 
 
 MISTAKES = {

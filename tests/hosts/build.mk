@@ -5,7 +5,7 @@ ifeq ($(ARCH),x86_64)
 FLAGS_tests/hosts := $(FLAGS_vmm/monitor) -iquote . -Itests/unit
 HOSTS := $(BUILD)/tests/hosts
 
-TEST_PRODUCTS += $(HOSTS)/test_x86_hosts $(HOSTS)/faulty
+TEST_PRODUCTS += $(addprefix $(HOSTS)/,test_x86_hosts faulty vmm-on-newer-musl vmm-with-lost-page)
 UNIT_TESTS += $(HOSTS)/test_x86_hosts
 
 $(HOSTS)/test_x86_hosts: $(call objects,sanitized,tests/unit/unit.c vmm/monitor/failure.c \
@@ -15,6 +15,12 @@ $(HOSTS)/test_x86_hosts: $(call objects,sanitized,tests/unit/unit.c vmm/monitor/
 
 $(HOSTS)/faulty: $(call objects,host,tests/hosts/faulty.c)
 	$(LINK) -lseccomp
+
+$(HOSTS)/vmm-on-newer-musl: $(call objects,musl,tests/hosts/newer_musl.c $(MONITOR_SOURCES))
+	$(LINK_WITH_CORE)
+
+$(HOSTS)/vmm-with-lost-page: $(call objects,musl,tests/hosts/lost_page.c $(MONITOR_SOURCES))
+	$(LINK_WITH_CORE) -Wl,--wrap=syscall
 
 # kvm_intel in Bochs. It takes minutes, and is not part of `make test`.
 # Unpacking 6.1, which is compressed with xz, would take Bochs minutes more.

@@ -55,11 +55,28 @@ static int set_rate(struct model_vcpu *vcpu, uint32_t khz)
     return 0;
 }
 
+/* A kick is a message to one APIC by its number, in the mode that once meant a remote read. */
+static int signal_message(const struct kvm_msi *message)
+{
+    const uint32_t remote_read = 3, is_logical = 1 << 2;
+    uint32_t apic = message->address_lo >> 12 & 0xff, mode = message->data >> 8 & 7;
+    if (apic >= MODEL_VCPUS || message->address_lo & is_logical || mode != remote_read)
+        return 0;
+    model.vcpus[apic].kicks++;
+    return 1;
+}
+
 static int answer_for_vcpu(struct model_vcpu *vcpu, unsigned long request, void *argument)
 {
     switch (request) {
     case KVM_SET_CPUID2:
         vcpu->cpuid = *(struct cpuid_table *)argument;
+        return 0;
+    case KVM_GET_MP_STATE:
+        *(struct kvm_mp_state *)argument = vcpu->activity;
+        return 0;
+    case KVM_SET_MP_STATE:
+        vcpu->activity = *(struct kvm_mp_state *)argument;
         return 0;
     case KVM_GET_MSRS:
         return get_msrs(vcpu, argument);
@@ -82,6 +99,8 @@ static int answer(int fd, unsigned long request, void *argument)
     }
     if (fd >= VCPU_FD(0))
         return answer_for_vcpu(&model.vcpus[fd - VCPU_FD(0)], request, argument);
+    if (request == KVM_SIGNAL_MSI)
+        return signal_message(argument);
     if (request == KVM_GET_SUPPORTED_CPUID)
         *(struct cpuid_table *)argument = model.offered;
     return request == KVM_CHECK_EXTENSION && (uintptr_t)argument == KVM_CAP_TSC_CONTROL &&

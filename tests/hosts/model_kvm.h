@@ -1,6 +1,6 @@
 /*
  * A stand-in for KVM on hosts that we have not got. It replaces syscall(), so the monitor's own
- * code runs on it unchanged. Each rule is that of Linux's arch/x86/kvm/x86.c or cpuid.c.
+ * code runs on it unchanged. Each rule is that of Linux's arch/x86/kvm/x86.c, cpuid.c or lapic.c.
  */
 #ifndef MAYFLY_TESTS_MODEL_KVM_H
 #define MAYFLY_TESTS_MODEL_KVM_H
@@ -18,6 +18,8 @@ struct model_vcpu {
     struct msr_list written; /* in order */
     uint64_t tsc_offset;
     uint32_t tsc_khz;
+    struct kvm_mp_state activity;
+    unsigned kicks; /* each ends a halt, now or to come */
 };
 
 extern struct model {

@@ -216,6 +216,27 @@ TEST(any_other_rate_needs_a_processor_that_scales)
     }
 }
 
+/* --- Locks --- */
+
+/* One that was kicked as it was about to halt is saved as running, with no trace of the kick. */
+TEST(a_restored_vcpu_is_kicked_if_it_was_running_and_otherwise_left_alone)
+{
+    static const uint32_t idle[] = {KVM_MP_STATE_HALTED, KVM_MP_STATE_UNINITIALIZED};
+    static struct machine machine = {.vcpus.count = MODEL_VCPUS};
+    for (unsigned running = 0; running < 1u << MODEL_VCPUS; running++) {
+        model_reset();
+        for (int i = 0; i < MODEL_VCPUS; i++) {
+            struct arch_vcpu_state saved = {.tsc_khz = model.tsc_khz};
+            saved.activity.mp_state = running & BIT(i) ? KVM_MP_STATE_RUNNABLE : idle[i % 2];
+            machine.vcpus.each[i].fd = VCPU_FD(i);
+            assert_int_equal(arch_restore_vcpu(VCPU_FD(i), VCPU_FD(0), &saved), 0);
+        }
+        assert_int_equal(arch_restore_vm(&machine, &(struct arch_vm_state){0}), 0);
+        for (int i = 0; i < MODEL_VCPUS; i++)
+            assert_int_equal(model.vcpus[i].kicks, running >> i & 1);
+    }
+}
+
 /* --- Signals --- */
 
 TEST(a_call_that_is_interrupted_is_made_again)
