@@ -205,8 +205,7 @@ void cgroup_begin_job(struct cgroup *cgroup)
     cgroup->has_job = true;
     kind->restart_peak(cgroup);
     if (kind->needs_patrol && !patrol_is_soon)
-        watch_clock(&timer, monotonic_us() + BUSY_PATROL_US);
-    patrol_is_soon = true;
+        patrol_is_soon = watch_clock(&timer, monotonic_us() + BUSY_PATROL_US) == 0;
 }
 
 void cgroup_note_peak(struct cgroup *cgroup, uint64_t bytes)
