@@ -216,14 +216,26 @@ def test_limits_hold_on_a_host_with_version_2_of_cgroups(runtime, tmp_path):
     load("small")
     shutil.copy(Path(os.environ["MAYFLY_DATA_DIR"], "images/small.img"), tmp_path)
     tier = "gvisor" if runtime == "runsc" else "container"
+    hog = "read -r go; x=x; while :; do x=$x$x; done"
     script = f"""
-        mkdir images; mv small.img images
+        mkdir images; mv small.img images; mkfifo /dev/shm/go-$$
         export MAYFLY_DATA_DIR=$PWD MAYFLY_RUNC={runtime}
         {MAYFLY} run --tier {tier} --image small --json \\
-            --timeout 0 -m 64m --pids 9 sh -c 'x=x; while :; do x=$x$x; done'
+            --timeout 0 -m 64m --pids 9 sh -c '{hog}' hog-$$ </dev/shm/go-$$ &
+        exec 3>/dev/shm/go-$$; rm /dev/shm/go-$$
+        if [ {tier} = container ]; then
+            until hog=$(pgrep -f "^sh -c read .* hog-$$"); do kill -0 $! || exit; sleep 0.2; done
+            own=/sys/fs/cgroup$(sed -n s/^0:://p /proc/$hog/cgroup)
+            mkdir $own/deeper 2>refusal
+            cat $own/../../cgroup.max.descendants >most
+        fi
+        exec 3>&-; wait
         while ls -d /sys/fs/cgroup/mayfly-oci-* >/dev/null 2>&1; do sleep 0.1; done"""
-    done = on_a_real_host("sh", "-c", script, cwd=tmp_path)
+    done = on_a_real_host("env", "LC_ALL=C", "sh", "-c", script, cwd=tmp_path)
     assert json.loads(done.stdout)["status"] == "oom" and done.returncode == 0, done.stdout
+    if tier == "container":  # its init has the cgroup, and must not fill the host with more
+        assert os.strerror(errno.EAGAIN) in (tmp_path / "refusal").read_text()
+        assert (tmp_path / "most").read_text() == "16384\n"
 
 
 # --- What a container is given ---

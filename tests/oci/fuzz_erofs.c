@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "input.h"
+#include "little_endian.h"
 #include "tools/oci/erofs.h"
 
 #define BLOCK   512
@@ -15,12 +16,6 @@ struct walk {
     struct erofs image;
     unsigned visits, with_capabilities;
 };
-
-static void put(uint8_t *at, uint64_t number, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        at[i] = number >> 8 * i;
-}
 
 static void put_attribute(uint8_t *at)
 {
