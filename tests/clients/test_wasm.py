@@ -358,6 +358,10 @@ def test_wasmtime_itself_is_held_to_the_sandbox(turncoat, tmp_path):
     assert outcome("threads") == ("signaled", 137, "Wasmtime started too many threads")
 
 
+def test_wasmtime_itself_cannot_hide_memory_by_ending_its_first_thread(turncoat):
+    assert verdict("-m", "64M", program(), "hide", env=turncoat)[1] == 128 + signal.SIGKILL
+
+
 def test_a_runner_holds_nothing_of_the_hosts(toolbox):
     if os.geteuid() != 0:
         pytest.skip("only root can look into a runner")

@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MIB (1 << 20)
@@ -60,6 +61,22 @@ static void hoard_memory(void)
     rest(NULL);
 }
 
+static void *hoard_alone(void *first)
+{
+    pthread_join(*(pthread_t *)first, NULL);
+    hoard_memory();
+    return NULL;
+}
+
+/* /proc shows a process's memory through its first thread, and none once that has gone. */
+static void hide_memory(void)
+{
+    static pthread_t first, second;
+    first = pthread_self();
+    if ((errno = pthread_create(&second, NULL, hoard_alone, &first)) == 0)
+        syscall(SYS_exit, 0);
+}
+
 void *wasmtime_func_call(void)
 {
     const int all = PROT_READ | PROT_WRITE | PROT_EXEC;
@@ -84,6 +101,8 @@ void *wasmtime_func_call(void)
         start_threads();
     else if (is("hoard"))
         hoard_memory();
+    else if (is("hide"))
+        hide_memory();
     else
         open(act, O_RDONLY);
 
