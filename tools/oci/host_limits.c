@@ -9,10 +9,11 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
-#include "descriptors.h"
 #include "error.h"
 #include "paths.h"
+#include "small_files.h"
 
 #define MOUNTS "/sys/fs/cgroup"
 
@@ -40,19 +41,6 @@ const char *limits_cgroup_path(const struct plan *plan)
     snprintf(path, sizeof(path), "%s/%s", has_parent ? plan->parent_cgroup + strlen(MOUNTS) : "",
              plan->name);
     return is_version_2() ? path : plan->name;
-}
-
-static void read_text(int directory, const char *name, char *text, size_t size)
-{
-    SCOPED int file = openat(directory, name, O_RDONLY | O_CLOEXEC);
-    ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
-    text[length > 0 ? length : 0] = '\0';
-}
-
-static int write_text(int directory, const char *name, const char *text)
-{
-    SCOPED int file = openat(directory, name, O_WRONLY | O_CLOEXEC);
-    return file < 0 || write(file, text, strlen(text)) < 0 ? -1 : 0;
 }
 
 /* Each line is NUMBER:CONTROLLER,...:PATH, with no controllers for version 2. */

@@ -4,17 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "descriptors.h"
 #include "sized.h"
+#include "small_files.h"
 #include "tier.h"
 
 /* Adds up the numbers after `labels` in a file of /proc. Returns -1 if one is missing. */
 static int64_t sum_of(const char *path, const char *const *labels)
 {
     char text[4096];
-    SCOPED int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = file < 0 ? 0 : read(file, text, sizeof(text) - 1);
-    text[length > 0 ? length : 0] = '\0';
+    read_text(AT_FDCWD, path, text, sizeof(text));
     int64_t sum = 0;
     for (; *labels; labels++) {
         const char *found = strstr(text, *labels);

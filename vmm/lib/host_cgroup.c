@@ -17,6 +17,7 @@
 #include "descriptors.h"
 #include "error.h"
 #include "paths.h"
+#include "small_files.h"
 
 #define HIERARCHY     "/sys/fs/cgroup"
 #define CPU_PERIOD_US 100000u
@@ -27,21 +28,6 @@
 
 /* The control thread, and the helper that KVM starts inside the process. */
 #define TASK_ALLOWANCE 4u
-
-static void read_text(const char *directory, const char *name, char *text, size_t size)
-{
-    char path[PATH_MAX];
-    SCOPED int file =
-        path_format(path, "%s/%s", directory, name) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
-    text[length > 0 ? length : 0] = '\0';
-}
-
-static int write_text(int directory, const char *name, const char *text)
-{
-    SCOPED int file = openat(directory, name, O_WRONLY | O_CLOEXEC);
-    return file < 0 || write(file, text, strlen(text)) < 0 ? -1 : 0;
-}
 
 /* Turns the controllers on for its children, if they are not. Returns NULL, or what is wrong. */
 static const char *prepare_parent(const char *parent)
@@ -54,7 +40,7 @@ static const char *prepare_parent(const char *parent)
         return "you may not write to";
 
     char enabled[200];
-    read_text(parent, "cgroup.subtree_control", enabled, sizeof(enabled));
+    read_text(directory, "cgroup.subtree_control", enabled, sizeof(enabled));
     if ((strstr(enabled, "cpu ") && strstr(enabled, "memory") && strstr(enabled, "pids")) ||
         write_text(directory, "cgroup.subtree_control", "+cpu +memory +pids") == 0)
         return NULL;
@@ -83,7 +69,7 @@ int host_cgroup_find_parent(char parent[PATH_MAX])
     }
 
     char membership[PATH_MAX];
-    read_text("/proc/self", "cgroup", membership, sizeof(membership));
+    read_text(AT_FDCWD, "/proc/self/cgroup", membership, sizeof(membership));
     char *own = strstr(membership, "0::/");
     if (own) {
         own[strcspn(own, "\n")] = '\0';
