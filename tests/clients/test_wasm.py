@@ -17,7 +17,8 @@ import wasm_modules
 from every_wasi_call import every_wasi_call
 from harness import BUILD, LIBEXEC, MAYFLY, MIB, PATIENCE, mayfly, refusal, start, wait_until
 from libmayfly import call, failure
-from wasm_modules import LIBRARY, assemble, descendants, is_running, program, wrap_wasmtime
+from processes import descendants, is_running
+from wasm_modules import LIBRARY, assemble, program, wrap_wasmtime
 
 runtime, toolbox, new_box = wasm_modules.runtime, wasm_modules.toolbox, wasm_modules.new_box
 
@@ -190,8 +191,8 @@ def test_output_is_cut_and_counted(toolbox):
 def test_output_that_is_not_read_does_not_put_off_the_timeout(new_box, keep):
     box, before = new_box(), descendants(os.getpid())
     flood = keep(box.start("toolbox", "fill", "-", "100000", timeout_ms=1000))
-    wait_until(lambda: len(set(descendants(os.getpid())) - set(before)) == 2)
-    wait_until(lambda: len(set(descendants(os.getpid())) - set(before)) == 1)
+    flood.next()  # its runner has started, so from here on no runner means that it has ended
+    wait_until(lambda: len(set(descendants(os.getpid())) - set(before)) < 2)
     assert flood.wait().status == "timeout" and len(flood.out) < 4 * MIB
 
 
@@ -367,6 +368,7 @@ def test_a_runner_holds_nothing_of_the_hosts(toolbox):
         pytest.skip("only root can look into a runner")
     with start("run", *TIER, toolbox, "say", "ready", "spin", "on") as owner:
         assert owner.stdout.readline() == b"ready\n"
+        wait_until(lambda: len(descendants(owner.pid)) == 3)  # what copied the module has gone
         runner = Path(f"/proc/{descendants(owner.pid)[-1]}")
         status = (runner / "status").read_text()
         assert all(f in status for f in ("Seccomp:\t2", "NoNewPrivs:\t1", "CapPrm:\t" + "0" * 16))

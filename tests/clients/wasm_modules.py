@@ -1,6 +1,5 @@
 """Fixtures and helpers for the tests of the wasm tier. Modules are compiled as they are needed."""
 
-import contextlib
 import subprocess
 import sys
 from pathlib import Path
@@ -61,19 +60,3 @@ def wrap_wasmtime(source, directory):
         ["gcc", "-w", "-D_GNU_SOURCE", "-o", library, SOURCES / source, *linking], check=True
     )
     return {"MAYFLY_WASMTIME": library}
-
-
-def descendants(pid):
-    found = []
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            for child in (thread / "children").read_text().split():
-                found += [int(child), *descendants(child)]
-    return found
-
-
-def is_running(pid):
-    try:
-        return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return False

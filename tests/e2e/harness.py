@@ -17,6 +17,9 @@ TEST_IMAGES = CACHE_HOME / "mayfly-build/test-data/images"
 PATIENCE = 300  # seconds; only a test that fails waits this long
 MIB = 1 << 20
 
+# It takes 100 MiB and waits, so a tier that samples memory finds it before it has taken more.
+PATIENT_HOG = "{ /bin/head -c 100M /dev/zero; /bin/sleep 1000; } | /bin/tail"
+
 
 def wait_until(condition):
     """Returns what the condition gave, once that is true."""

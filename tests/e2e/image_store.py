@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,13 +15,6 @@ PROGRESS = re.compile(r"mayfly: \[ *\d+ s\] ")
 def output_of(*argv):
     environment = os.environ | {"TZ": "UTC"}
     return subprocess.run(argv, env=environment, capture_output=True, check=True).stdout
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, "what was awaited never happened"
-        time.sleep(0.01)
 
 
 class Image:

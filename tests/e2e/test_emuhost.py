@@ -17,6 +17,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+from processes import children, is_running
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="built only for x86-64")
 
@@ -109,20 +110,8 @@ class Host:
             credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
         found = [struct.unpack("iii", credentials)[0]]
         for pid in found:
-            found += children_of(pid)
+            found += children(pid)
         return found
-
-
-def children_of(parent):
-    listing = subprocess.run(["pgrep", "-P", str(parent)], capture_output=True, timeout=PATIENCE)
-    return [int(pid) for pid in listing.stdout.split()]
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
 
 
 def read_to_end(stream):

@@ -8,7 +8,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import MIB, PATIENCE, wait_until
+from harness import MIB, PATIENCE, PATIENT_HOG, wait_until
 from libmayfly import DONE, PYTHON, SHELL, WRITABLE, Sandbox, failure
 
 # Every process but the last leaves the process group, the session or its parent.
@@ -190,7 +190,7 @@ def test_an_oom_ends_that_exec_and_all_that_it_started(box, bystander):
 def test_using_up_the_sandboxs_memory_ends_only_the_hog(keep):
     box = keep(Sandbox(memory_bytes=64 * MIB))
     box.shell("kept=yes")
-    assert box.run(*HOG.split()).status == "oom"
+    assert box.run("sh", "-c", PATIENT_HOG).status == "oom"
     assert box.shell("echo $kept").out == b"yes\n"
 
 

@@ -7,8 +7,9 @@ import subprocess
 
 import image_archives as make
 import pytest
+from harness import wait_until
 from image_archives import file, tar, whiteout
-from image_store import Store, output_of, wait_until
+from image_store import Store, output_of
 
 LAYERS = [tar(file("a", "old"), file("b")), tar(file("a", "new"), whiteout("b"))]
 

@@ -5,8 +5,9 @@ import os
 import signal
 
 import pytest
+from harness import wait_until
 from image_archives import file, tar
-from image_store import Store, wait_until
+from image_store import Store
 
 OLD, NEW = tar(file("a", "old")), tar(file("a", "new"))
 

@@ -1,7 +1,7 @@
 """Payloads that overreach: each gets the right verdict, and the next run is clean."""
 
 import pytest
-from harness import BUILD, output, parts_with, result, run, shell
+from harness import BUILD, output, parts_with, result, run, shell, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -10,19 +10,35 @@ def the_next_run_is_clean():
     assert shell("ls -A /tmp; test -x /bin/bash; pgrep -c -x 'sleep|bash' || true") == "0\n"
 
 
-def test_a_timeout_keeps_the_output_so_far():
-    script = "echo so far; trap '' TERM INT; setsid sleep 1000 & sleep 1000"
-    found = result("--timeout", "3s", "sh", "-c", script)
+def ever_longer():
+    """Timeouts in seconds. A test takes the next if its command was ended before it was ready."""
+    yield from (1, 4, 16, 64)
+    pytest.fail("the command never got ready")
+
+
+def test_a_timeout_keeps_the_output_and_the_files_so_far(tmp_path):
+    script = "echo so far; trap '' TERM INT; setsid sleep 1000 & touch /tmp/ready; sleep 1000"
+    for seconds in ever_longer():
+        flags = ["--timeout", f"{seconds}s", "--copy-out", f"/tmp:{tmp_path}/{seconds}"]
+        found = result(*flags, "sh", "-c", script)
+        if (tmp_path / f"{seconds}/ready").exists():
+            break
     assert (found["status"], found["exit_code"], found["stdout"]) == ("timeout", 124, "so far\n")
-    assert found["wall_ms"] >= 3000 and found["console"] is None
+    assert found["wall_ms"] >= 1000 * seconds and found["console"] is None
 
 
-def test_a_timeout_kills_children_that_left_the_session(tmp_path):
-    script = "setsid sh -c 'echo $$ >/tmp/pid; exec sleep 1000' & ln -s /proc/$! /tmp/child; wait"
-    copies = ["--copy-out", f"/tmp/pid:{tmp_path}/pid", "--copy-out", f"/tmp/child/:{tmp_path}/c"]
-    done = run("--timeout", "4s", *copies, "sh", "-c", script)
-    assert (tmp_path / "pid").read_text().strip().isdigit()
-    assert b"out of time" in done.stderr and b"/tmp/child/: No such file" in done.stderr
+def test_a_timeout_is_told_in_words():
+    done = run("--timeout", "100ms", "sleep", "1000")
+    assert done.returncode == 124 and b"out of time" in done.stderr
+
+
+def test_a_timeout_kills_children_that_left_the_session(box):
+    script = "setsid sh -c 'echo $$; exec sleep 1000' & wait"
+    for seconds in ever_longer():
+        if (found := box.run("sh", "-c", script, timeout_ms=1000 * seconds)).out:
+            break
+    assert found.status == "timeout"
+    wait_until(lambda: box.run("test", "-e", f"/proc/{int(found.out)}").exit_code == 1)
 
 
 def test_a_busy_loop_runs_out_of_cpu_time():

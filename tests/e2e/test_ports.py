@@ -21,6 +21,7 @@ from harness import (
     wait_until,
 )
 from libmayfly import Sandbox, call, failure
+from processes import children, is_running
 
 # Answers each connection with all that it sent, in capitals, once it has finished sending.
 SHOUTING_SERVER = """
@@ -63,9 +64,7 @@ def talk(box, port):
 
 
 def egress_processes(parent):
-    children = Path(f"/proc/{parent}/task").glob("*/children")
-    pids = [pid for file in children for pid in file.read_text().split()]
-    return [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "mayfly-egress\n"]
+    return children(parent, "mayfly-egress")
 
 
 @pytest.mark.parametrize("rule", ["https://pypi.org", "10.0.0.1/8", "a.org:http", "0x7f.1", ""])
@@ -95,7 +94,7 @@ def test_a_published_port_is_on_loopback_unless_told_otherwise():
             [egress] = egress_processes(process.pid)
         finally:
             process.kill()
-    wait_until(lambda: not Path(f"/proc/{egress}/fd/3").exists())
+    wait_until(lambda: not is_running(egress))
     with pytest.raises(ConnectionRefusedError):
         exchange(usual, b"")
 
@@ -132,7 +131,8 @@ def test_a_start_that_failed_leaves_nothing_and_then_64_ports_can_be_published(m
             patch.setenv("MAYFLY_LIBEXEC_DIR", "/nonexistent")
             for _ in range(3):
                 assert failure(call, "publish", box.handle, None, 0, 80)[0] == errno.ENOENT
-        assert held() == (logs + 1, descriptors)
+        assert held()[0] == logs + 1
+        assert held()[1] <= descriptors  # an earlier sandbox's may have closed since
         ports = [call("publish", box.handle, None, 0, 80) for _ in range(64)]
         assert failure(call, "publish", box.handle, None, 0, 80)[0] == errno.EBUSY
         assert exchange(ports[-1], b"") == b""
@@ -219,7 +219,7 @@ def test_the_egress_process_is_confined_and_its_death_only_closes_the_network(po
         lines = Path(f"/proc/{egress}/status").read_text().splitlines()
         status = dict(line.split(":\t") for line in lines)
         assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapPrm"], 16)) == ("2", "1", 0)
-        os.kill(int(egress), signal.SIGKILL)
+        os.kill(egress, signal.SIGKILL)
         assert b"refused" in talk(box, port).err
 
 

@@ -5,14 +5,16 @@ import itertools
 import signal
 
 import pytest
-from harness import MIB, wait_until
+from harness import MIB, PATIENT_HOG, wait_until
 from libmayfly import SHELL
 
 names = map(str, itertools.count())
 
 # It says so only once it is a process of its own, which a signal cannot miss.
 SLEEP = "sh -c 'echo ready >&2; exec sleep 1000'"
-PIPELINE = "sh -c 'echo; exec sleep 1000' | sh -c 'read _; echo ready >&2; exec cat'"
+
+# These say so only once both ends of their pipeline are.
+SOURCE, SINK = "sh -c 'echo; exec sleep 1000'", "sh -c 'read _; echo ready >&2; exec cat'"
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +128,7 @@ def test_tracing_shows_only_the_users_code(shell):
 
 def test_an_interrupt_abandons_the_whole_command(shell, start):
     shell(f"inner() {{ {SLEEP}; echo no; }}; outer() {{ inner; echo no; }}")
-    for code in [SLEEP, "while :; do outer; done", f"x=$({SLEEP})", PIPELINE]:
+    for code in [SLEEP, "while :; do outer; done", f"x=$({SLEEP})", f"{SOURCE} | {SINK}"]:
         running = await_sleep(start(code + "; echo no"))
         running.signal(signal.SIGINT)
         assert summary(running.wait()) == (130, "", False), code
@@ -170,7 +172,7 @@ def test_freeing_a_command_interrupts_it(shell, start):
 
 def test_running_out_of_memory_ends_the_shell(box, settings):
     shell = functools.partial(box.run, **settings, memory_bytes=24 * MIB)
-    result = shell(code="kept=yes; /bin/tail /dev/zero")
+    result = shell(code=f"kept=yes; {PATIENT_HOG}")
     assert (result.status, result.session_ended) == ("oom", True)
     assert shell(code="echo ${kept-new}").out == b"new\n"
 
@@ -186,7 +188,7 @@ def test_redirections_left_open_do_not_hold_it_up(shell):
 
 def test_a_background_job_lives_on_and_stays_out_of_later_output(shell, start):
     assert summary(shell("(while sleep 0.05; do echo noise; done) >&2 & job=$!"))[0] == 0
-    running = await_sleep(start(f"({SLEEP}; echo no) | cat"))
+    running = await_sleep(start(f"({SOURCE}; echo no) | {SINK}"))
     running.signal(signal.SIGINT)
     assert summary(running.wait()) == (130, "", False)
     result = shell("sleep 0.3; kill -0 $job && echo alive")

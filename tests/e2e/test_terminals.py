@@ -118,8 +118,11 @@ def test_an_interactive_bash_has_job_control_and_follows_the_window(keep):
     person.sees(b"Stopped", b"\x1a")
     person.sees(b"Killed", b"kill -KILL %1; while jobs %1; do sleep 0.1; done\r")
 
+    # Not at the prompt: a new size may arrive after the keys, and readline writes back the old one.
+    watch = b"echo $((6 * 8)); until stty size | grep -v 30; do sleep 0.1; done\r"
+    person.sees(b"48\r\n", watch)
     person.resize(40, 120)
-    person.sees(b"40 120\r\n", b"stty size\r")
+    person.sees(b"40 120\r\n")
     person.sees(b"exit", b"exit 9\r")
     assert person.mayfly.wait(PATIENCE) == 9 and person.has_the_terminal_back()
 

@@ -28,6 +28,7 @@ from harness import (
 )
 from image_archives import file, hard_link, oci_archive, symlink, tar
 from libmayfly import Sandbox, failure
+from processes import descendants, is_running
 
 pytestmark = pytest.mark.skipif(
     os.geteuid() != 0, reason="the gvisor and container tiers need root"
@@ -342,17 +343,11 @@ def test_old_trees_make_room_unless_they_are_in_use(home, tmp_path):
 # --- Ending ---
 
 
-def descendants(pid):
-    tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for task in tasks for child in task.read_text().split()]
-    return children + [further for child in children for further in descendants(child)]
-
-
-def is_running(pid):
+def cgroups_of(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        return Path(f"/proc/{pid}/cgroup").read_text()
     except (FileNotFoundError, ProcessLookupError):
-        return False
+        return ""
 
 
 @on_both
@@ -364,7 +359,8 @@ def test_nothing_outlives_its_caller_or_its_monitor(tier, victim):
         assert caller.stdout.readline() == b"up\n"
         family = descendants(caller.pid)
         assert Path(f"/proc/{family[0]}/exe").resolve() == (LIBEXEC / "mayfly-oci").resolve()
-        name = Path(f"/proc/{family[-1]}/cgroup").read_text().partition("mayfly-oci-")[2][:16]
+        memberships = "".join(map(cgroups_of, family))
+        name = memberships.partition("mayfly-oci-")[2][:16]
         cgroups = list(Path("/sys/fs/cgroup").rglob(f"mayfly-oci-{name}"))
         assert cgroups and name not in Path("/proc/mounts").read_text()
         os.kill(caller.pid if victim == "caller" else family[1], signal.SIGKILL)
