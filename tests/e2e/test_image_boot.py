@@ -3,6 +3,7 @@
 import gzip
 import shutil
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,19 @@ def test_env_workingdir_and_user_are_honoured(app):
     assert report(app) == ("1234:99", "/srv/app", env)
     assert app.output("id", "-G") == "99 77\n"
     assert output("--image", "app", "-m", "64m", "report").startswith("1234:99\n/srv/app\n")
+
+
+def test_an_image_of_format_1_opens(home, tmp_path):
+    """It is made as docs/images.md says, and not by us. This test must never need changing."""
+    (tmp_path / "root/opt").mkdir(parents=True)
+    shutil.copy(BUILD / "tests/library/report", tmp_path / "root/opt")
+    (tmp_path / "config").write_bytes(b"version=1\0env=A=x=y\nz\0workdir=/opt\0user=12:34\0")
+    image = home / "data/images/first.img"
+    subprocess.run(["mkfs.erofs", "--quiet", "--all-root", image, tmp_path], check=True)
+    with boot("first") as box:
+        printed = box.output("/opt/report")
+    assert printed.startswith("12:34\n/opt\n") and "\nA=x=y\nz\n" in printed
+    assert b"first" in mayfly("image", "ls").stdout
 
 
 def test_a_command_overrides_them(app):

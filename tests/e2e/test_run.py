@@ -139,7 +139,7 @@ def test_a_failure_is_json_too_when_json_was_asked_for():
 def test_values_may_be_typed_as_people_do(home):
     for size in ["128M", "128mb", "0.125GiB", " 131072 K "]:
         output("-m", size, "--cpus", "1.0", "--cpu-time", "5MIN", "--image", "Default", "true")
-    assert len(list((home / "cache/templates").glob("*-128m-0m"))) == 1
+    assert len(list((home / "cache/templates").glob("[Dd]efault-*-1cpu-128m-0m"))) == 1
 
 
 def test_help_lists_the_flags():

@@ -19,8 +19,8 @@ from harness import (
     start,
 )
 
-# Init makes this node as it boots, so its time is the same in all clones of one boot.
-WHICH_BOOT = ["-m", "64m", "stat", "-c", "%z", "/dev/null"]
+# A tmpfs draws its id when init mounts it, so that is the same in all clones of one boot.
+WHICH_BOOT = ["-m", "64m", "stat", "--file-system", "-c", "%i", "/dev"]
 
 
 @pytest.fixture

@@ -12,7 +12,8 @@ BOTH, GVISOR = ("gvisor", "container"), ("gvisor",)
 UNCONCERNED = (
     "bench confinement egress_link emuhost firecracker host_cgroup hostile_* image_build "
     "image_import image_pull image_refusals image_store install lying_init monitor_paths "
-    "kernel_config self_test serve_load serve_tiers surface templates tiers wasm_missing"
+    "kernel_config self_test serve_load serve_tiers surface templates tiers wasm_missing "
+    "working_set"
 ).split()
 
 # Each reason is a row of the table in docs/tiers.md. A pattern is of FILE::TEST, less each "test_".

@@ -21,9 +21,14 @@ static void take_header(struct snapshot_header *header)
     virtio_save(&block.device, &header->devices[1]);
 
     for (unsigned left = take_below(take_rarely() ? 64 : 4); left > 0; left--) {
-        unsigned part = take_below(8);
+        unsigned part = take_below(10);
         if (part == 0)
-            take_damage(header, offsetof(struct snapshot_header, devices));
+            take_damage(header, offsetof(struct snapshot_header, working_set.written.runs[8]));
+        else if (part == 4)
+            take_damage(&header->working_set.touched, offsetof(struct extents, runs[8]));
+        else if (part == 5)
+            take_damage(&header->shape, offsetof(struct snapshot_header, devices) -
+                                            offsetof(struct snapshot_header, shape));
         else if (part == 1)
             take_damage(&header->extents, offsetof(struct extents, runs[8]));
         else if (part == 2)
@@ -79,6 +84,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(error == -EBADMSG && strstr(failure_message(), "snapshot"));
     } else {
         check_pages(&header.extents, file_size);
+        check_pages(&header.working_set.written, UINT64_MAX);
+        check_pages(&header.working_set.touched, UINT64_MAX);
         run_device(&vsock.device, &header.devices[0], &vsock_rings[TRANSMIT_RING]);
         run_device(&block.device, &header.devices[1], &block_ring);
     }

@@ -40,6 +40,7 @@ TEST(each_type_has_its_number_of_descriptors)
         [CONTROL_RESUME] = {0, 0},
         [CONTROL_CONSOLE] = {0, 0},
         [CONTROL_COPY_CONSOLE] = {1, 1},
+        [CONTROL_LIST_WRITTEN] = {1, 1},
     };
     for (uint32_t type = CONTROL_BOOT; type < COUNT(fewest_and_most); type++) {
         for (size_t count = 0; count <= CONTROL_MAX_FDS + 1; count++)

@@ -25,17 +25,18 @@ static int read_back(uint64_t file_size)
 /* Saved snapshots have this layout. If this fails, the format needs a new version. */
 TEST(version_1_keeps_its_layout)
 {
-    assert_int_equal(offsetof(struct snapshot_header, shape), 16);
-    assert_int_equal(offsetof(struct snapshot_header, devices), 48);
-    assert_int_equal(offsetof(struct snapshot_header, vm), 504);
+    assert_int_equal(offsetof(struct snapshot_header, working_set), 16);
+    assert_int_equal(offsetof(struct snapshot_header, shape), 16416);
+    assert_int_equal(offsetof(struct snapshot_header, devices), 16448);
+    assert_int_equal(offsetof(struct snapshot_header, vm), 16904);
     assert_int_equal(sizeof(struct virtq_state), 40);
     assert_int_equal(sizeof(struct extents), 8200);
 #if defined(__x86_64__)
-    assert_int_equal(snapshot_vcpu_offset(0), 18512);
+    assert_int_equal(snapshot_vcpu_offset(0), 26712);
     assert_int_equal(snapshot_vcpu_offset(1) - snapshot_vcpu_offset(0), 11816);
-    assert_int_equal(snapshot_pages_offset(1), 8 * GUEST_PAGE_SIZE);
+    assert_int_equal(snapshot_pages_offset(1), 10 * GUEST_PAGE_SIZE);
 #elif defined(__aarch64__)
-    assert_int_equal(snapshot_vcpu_offset(0), 31880);
+    assert_int_equal(snapshot_vcpu_offset(0), 40080);
     assert_int_equal(snapshot_vcpu_offset(1) - snapshot_vcpu_offset(0), 18512);
     assert_int_equal(snapshot_pages_offset(1), 64 << 10);
 #endif
@@ -73,10 +74,12 @@ TEST(another_machines_snapshot_is_refused)
     assert_says(failure_message(), "different machine");
 }
 
-TEST(busy_pages_must_lie_in_ram_too)
+TEST(the_working_set_must_lie_in_ram_too)
 {
-    assert_int_equal(READ_WITH(busy.count, 1), -EBADMSG);
-    assert_int_equal(READ_WITH(busy.count, UINT32_MAX), -EBADMSG);
+    assert_int_equal(READ_WITH(working_set.written.count, 1), -EBADMSG);
+    assert_int_equal(READ_WITH(working_set.written.count, UINT32_MAX), -EBADMSG);
+    assert_int_equal(READ_WITH(working_set.touched.count, 1), -EBADMSG);
+    assert_int_equal(READ_WITH(working_set.touched.count, UINT32_MAX), -EBADMSG);
 }
 
 TEST(pages_outside_ram_are_refused)

@@ -2,7 +2,9 @@
 
 ifeq ($(ARCH),x86_64)
 
-EMUHOST_KERNEL_PACKAGE ?= linux-image-amd64
+# Clones start twice as fast there from Linux 6.11 on, and Debian 12's usual kernel is older.
+EMUHOST_SERIES := $(if $(filter 12.%,$(file </etc/debian_version)),-6.12)
+EMUHOST_KERNEL_PACKAGE ?= linux-image$(EMUHOST_SERIES)-amd64
 EMUHOST_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mayfly-build/emuhost
 # The script's checksum is in the name because the script chooses the modules.
 EMUHOST_KERNEL := $(EMUHOST_CACHE)/$(EMUHOST_KERNEL_PACKAGE)-$(firstword \

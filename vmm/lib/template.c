@@ -13,6 +13,7 @@
 #include "guest.h"
 #include "paths.h"
 #include "store.h"
+#include "working_set.h"
 
 #define TEMPLATES_KEPT 32
 
@@ -60,7 +61,10 @@ static void let_settle(void)
     nanosleep(&(struct timespec){.tv_nsec = SETTLE_NS}, NULL);
 }
 
-/* A command that stops short of executing anything. The PING has init make ready for the next. */
+/*
+ * A command that fills the kernel's caches, and stops short of executing anything. The PING has
+ * init make ready for the next.
+ */
 static int rehearse(mayfly_sandbox *sandbox)
 {
     const struct mayfly_command nothing = {
@@ -80,28 +84,24 @@ static int rehearse(mayfly_sandbox *sandbox)
     return error;
 }
 
-static int rehearse_and_capture(const struct template *template, mayfly_sandbox *sandbox,
-                                struct stored *made)
+static int record_working_set(const struct template *template, mayfly_sandbox *sandbox,
+                              const struct stored *made)
 {
-    int error = rehearse(sandbox);
-    store_close(made);
-    return error ? error
-                 : guest_capture(sandbox, template->cache, true, &made->parts[PART_MEMORY],
-                                 &made->parts[PART_DISK]);
+    return working_set_record(sandbox,
+                              &(struct origin){sandbox->epoch, made->parts[PART_MEMORY], -1,
+                                               made->parts[PART_DISK], template->image});
 }
 
-/*
- * It is done twice. The first command fills the kernel's caches. The pages that the second writes
- * are then those that any will, and the second snapshot lists them for its clones to copy in bulk.
- */
 static int build(struct template *template)
 {
     struct stored made = STORED_NOTHING;
     mayfly_sandbox *sandbox;
-    int error = sandbox_new(template->shape, &sandbox);
-    error = error ? error : guest_boot(sandbox, template->image, true);
-    for (int round = 0; round < 2 && !error; round++)
-        error = rehearse_and_capture(template, sandbox, &made);
+    int error;
+    if (!(error = sandbox_new(template->shape, &sandbox)) &&
+        !(error = guest_boot(sandbox, template->image, true)) && !(error = rehearse(sandbox)) &&
+        !(error = guest_capture(sandbox, template->cache, true, &made.parts[PART_MEMORY],
+                                &made.parts[PART_DISK])))
+        error = record_working_set(template, sandbox, &made);
     made.manifest = (struct manifest){
         .shape = *template->shape, .epoch = error ? 0 : sandbox->epoch, .inputs = template->inputs};
     mayfly_destroy(sandbox);

@@ -5,17 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MAX_EXTENTS 1024u
+#include "memory.h"
+#include "page_lists.h"
 
-/* Part of the snapshot format. 32 bits count the pages of far more RAM than a guest may have. */
-struct extents {
-    uint32_t count;
-    uint32_t reserved;
-    struct extent {
-        uint32_t first;
-        uint32_t pages;
-    } runs[MAX_EXTENTS];
-};
+static inline uint64_t in_bytes(uint32_t pages)
+{
+    return (uint64_t)pages * GUEST_PAGE_SIZE;
+}
 
 /*
  * Covers every page whose bit is set. Runs with at most `gap` pages between them are joined, and

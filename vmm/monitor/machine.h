@@ -15,6 +15,7 @@ struct machine {
     struct ram ram;
     struct vcpus vcpus;
     struct extents inherited; /* the pages that a restored machine's whole snapshot holds */
+    struct extents touched;   /* its hint, which our own snapshots pass on */
     struct bus bus;
 };
 

@@ -15,8 +15,8 @@ struct ram {
 int ram_create(struct ram *ram, int vm, uint64_t size);
 
 /*
- * Adds the guest's own writes to `guest.written`. Those since the last call are left in `scratch`.
- * Both then hold only whole pages of the host's, as nothing smaller can be mapped.
+ * Adds the guest's own writes to `guest.written`, which then holds only whole pages of the host's,
+ * as nothing smaller can be mapped.
  */
 int ram_collect_writes(struct ram *ram, int vm);
 

@@ -42,6 +42,15 @@ int request_receive(struct request *request, int flags)
     return 0;
 }
 
+static void save(struct machine *machine, uint32_t type, int file)
+{
+    vcpus_pause(&machine->vcpus);
+    int error = type == CONTROL_LIST_WRITTEN ? snapshot_list_written(machine, file)
+                                             : snapshot_save(machine, file, type == CONTROL_SAVE);
+    close(file);
+    report(REPORT_SAVED, -error);
+}
+
 static int obey(struct machine *machine, const struct request *request)
 {
     switch (request->body.type) {
@@ -54,13 +63,10 @@ static int obey(struct machine *machine, const struct request *request)
         bus_release_vsock(&machine->bus);
         return 0;
     case CONTROL_SAVE:
-    case CONTROL_SAVE_CHANGES: {
-        vcpus_pause(&machine->vcpus);
-        int error = snapshot_save(machine, request->fds[0], request->body.type == CONTROL_SAVE);
-        close(request->fds[0]);
-        report(REPORT_SAVED, -error);
+    case CONTROL_SAVE_CHANGES:
+    case CONTROL_LIST_WRITTEN:
+        save(machine, request->body.type, request->fds[0]);
         return 0;
-    }
     case CONTROL_RESUME:
         vcpus_resume(&machine->vcpus);
         return 0;

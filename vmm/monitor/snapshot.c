@@ -6,9 +6,8 @@
 
 #include "arch.h"
 #include "failure.h"
+#include "prefault.h"
 #include "snapshot_file.h"
-
-#define MADV_POPULATE_WRITE 23 /* from Linux 5.14; before that, the guest does the work */
 
 /* A whole snapshot is restored often, so it is worth some unchanged pages to map fewer runs. */
 #define WHOLE_GAP_PAGES   64
@@ -18,11 +17,6 @@ static struct snapshot_shape shape_of(const struct machine *machine)
 {
     return (struct snapshot_shape){machine->ram.guest.size, machine->vcpus.count,
                                    machine->bus.slot_count};
-}
-
-static uint64_t in_bytes(uint32_t pages)
-{
-    return (uint64_t)pages * GUEST_PAGE_SIZE;
 }
 
 uint64_t snapshot_largest_size(const struct machine *machine)
@@ -43,16 +37,6 @@ static int save_vcpus(const struct vcpus *vcpus, int file)
     return error;
 }
 
-/* What the guest has written since it was last saved, if that is little, it will write again. */
-static void note_busy_pages(const struct ram *ram, struct extents *busy)
-{
-    uint64_t count = 0;
-    for (uint64_t word = 0; word < ram->pages / 64; word++)
-        count += __builtin_popcountll(ram->scratch[word]);
-    if (count <= MAX_BUSY_PAGES)
-        extents_from_bitmap(busy, ram->scratch, ram->pages, 0);
-}
-
 static int save_pages(struct machine *machine, int file, struct snapshot_header *header)
 {
     struct ram *ram = &machine->ram;
@@ -61,7 +45,7 @@ static int save_pages(struct machine *machine, int file, struct snapshot_header 
     if (error)
         return error;
     if (header->whole) {
-        note_busy_pages(ram, &header->busy);
+        header->working_set.touched = machine->touched;
         memcpy(ram->scratch, ram->guest.written, ram->pages / 8);
         extents_add_to_bitmap(&machine->inherited, ram->scratch);
         extents_from_bitmap(extents, ram->scratch, ram->pages, WHOLE_GAP_PAGES);
@@ -103,6 +87,14 @@ int snapshot_save(struct machine *machine, int file, bool whole)
     return write_at(file, &header, sizeof(header), 0, "the snapshot");
 }
 
+int snapshot_list_written(struct machine *machine, int file)
+{
+    struct extents written;
+    int error = ram_collect_writes(&machine->ram, machine->vm);
+    extents_from_bitmap(&written, machine->ram.guest.written, machine->ram.pages, 0);
+    return error ? error : write_at(file, &written, sizeof(written), 0, "the list of pages");
+}
+
 /* --- Restoring --- */
 
 /* The file is open only for reading and the mapping is private, so nothing can write it back. */
@@ -123,13 +115,6 @@ static int map_pages(struct machine *machine, int file, bool whole, struct snaps
         offset += in_bytes(run.pages);
     }
     return 0;
-}
-
-/* Left to the guest, each would cost an exit to read it and another to write it. */
-static void copy_busy_pages(const struct ram *ram, const struct extents *busy)
-{
-    for (const struct extent *run = busy->runs; run < busy->runs + busy->count; run++)
-        madvise(ram->guest.host + in_bytes(run->first), in_bytes(run->pages), MADV_POPULATE_WRITE);
 }
 
 static int restore_vcpus(const struct vcpus *vcpus, int file)
@@ -162,6 +147,7 @@ int snapshot_restore(struct machine *machine, int whole, int changes)
     if (error)
         return error;
     machine->inherited = header.extents;
+    machine->touched = header.working_set.touched;
 
     /* Inherited changes count as our own, so no clone ever needs more than two files. */
     if (changes >= 0) {
@@ -169,9 +155,10 @@ int snapshot_restore(struct machine *machine, int whole, int changes)
             return error;
         extents_add_to_bitmap(&header.extents, machine->ram.guest.written);
     }
-    copy_busy_pages(&machine->ram, &header.busy);
+    prefault_copies(machine, &header.working_set.written);
     if ((error = restore_vcpus(&machine->vcpus, changes >= 0 ? changes : whole)) ||
         (error = arch_restore_vm(machine, &header.vm)))
         return error;
+    prefault_mappings(machine, &machine->touched);
     return restore_devices(&machine->bus, &header);
 }

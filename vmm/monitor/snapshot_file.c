@@ -31,8 +31,9 @@ int snapshot_read_header(int file, struct snapshot_shape shape, bool whole,
         memcmp(&header->shape, &shape, sizeof(shape)) != 0)
         return fail(EBADMSG, "the snapshot is of a different machine");
     uint64_t pages = shape.memory_bytes / GUEST_PAGE_SIZE;
-    if (!extents_valid(&header->extents, pages) || !extents_valid(&header->busy, pages) ||
-        extents_total_pages(&header->busy) > MAX_BUSY_PAGES)
+    if (!extents_valid(&header->extents, pages) ||
+        !extents_valid(&header->working_set.written, pages) ||
+        !extents_valid(&header->working_set.touched, pages))
         return fail(EBADMSG, "the snapshot has pages outside the guest's memory");
 
     /* A page mapped past the end of the file would be a fault in the middle of a run. */

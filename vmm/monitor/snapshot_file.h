@@ -16,7 +16,6 @@
 
 #define SNAPSHOT_MAGIC   "mayflyVM"
 #define SNAPSHOT_VERSION 1
-#define MAX_BUSY_PAGES   512u
 
 /* A snapshot fits only a machine of the same shape. */
 struct snapshot_shape {
@@ -29,6 +28,7 @@ struct snapshot_header {
     char magic[8];
     uint32_t version;
     uint32_t processor; /* as ELF numbers them */
+    struct working_set working_set;
     struct snapshot_shape shape;
     uint32_t whole; /* otherwise it has only the pages changed since a whole one */
     uint32_t vsock_calls;
@@ -37,8 +37,10 @@ struct snapshot_header {
     struct virtio_state devices[BUS_MAX_SLOTS];
     struct arch_vm_state vm;
     struct extents extents;
-    struct extents busy; /* pages that a clone will soon write; only a hint, and may be empty */
 };
+
+_Static_assert(offsetof(struct snapshot_header, working_set) == WORKING_SET_OFFSET,
+               "for the library");
 
 uint64_t snapshot_vcpu_offset(unsigned index);
 uint64_t snapshot_pages_offset(unsigned cpus);

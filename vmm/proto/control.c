@@ -25,6 +25,7 @@ bool control_request_valid(const struct control_request *request, size_t size, s
     case CONTROL_SAVE:
     case CONTROL_SAVE_CHANGES:
     case CONTROL_COPY_CONSOLE:
+    case CONTROL_LIST_WRITTEN:
         return fd_count == 1;
     case CONTROL_RESUME:
     case CONTROL_CONSOLE:

@@ -48,6 +48,7 @@ enum control_request_type {
     CONTROL_RESUME,
     CONTROL_CONSOLE,      /* report the console */
     CONTROL_COPY_CONSOLE, /* from now on, write it to the socket too. Its reader sets the pace */
+    CONTROL_LIST_WRITTEN, /* as SAVE_CHANGES, but write only a list of the pages */
 };
 
 struct control_request {
