@@ -135,6 +135,18 @@ def test_a_failure_ends_the_other_jobs_and_not_from_the_caller(nodes, tmp_path, 
     assert mayfly.ray.map(job, []) == []
 
 
+def test_the_jobs_go_with_the_worker_that_owns_them(nodes):
+    def job(sandbox, _):
+        for actor in ray._private.state.actors(actor_state_name="ALIVE").values():
+            if actor["ActorClassName"] == "_Foreman":
+                os.kill(actor["Pid"], signal.SIGKILL)
+        sandbox.run("sleep 999", timeout=0)
+
+    with pytest.raises(ConnectionError, match="with their owner"):
+        mayfly.ray.map(job, [1])
+    await_nothing_held(4)
+
+
 def test_a_job_whose_sandbox_ends_under_it_is_retried(nodes, tmp_path):
     def job(sandbox, _):
         (tmp_path / sandbox.id).touch()

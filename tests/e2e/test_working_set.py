@@ -1,5 +1,6 @@
 """The pages that a template lists for its clones to prepare in bulk."""
 
+import mmap
 import platform
 import shutil
 import struct
@@ -58,7 +59,11 @@ def test_a_clone_seldom_faults(home, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "script", "is_listed"),
-    [("meddler", "echo >/mark", True), ("hog", "head -c 12m /dev/zero >/mark", False)],
+    [
+        ("meddler", "echo >/mark", True),
+        ("hog", f"head -c {1500 * mmap.PAGESIZE} /dev/zero >/mark", False),
+    ],
+    ids=["meddler", "hog"],
 )
 def test_the_images_own_true_leaves_no_mark_and_no_burden(home, name, script, is_listed):
     layer = tar(
@@ -68,5 +73,5 @@ def test_the_images_own_true_leaves_no_mark_and_no_burden(home, name, script, is
     )
     assert mayfly("image", "import", name, "-", input=oci_archive([layer])).returncode == 0
     look = "echo /mark*; /bin/true; echo /mark*"
-    assert output("--image", name, "-m", "64m", "sh", "-c", look) == "/mark*\n/mark\n"
-    assert [bool(pages) for pages in working_set(template_of(home, name, 64))] == [is_listed] * 2
+    assert output("--image", name, "-m", "256m", "sh", "-c", look) == "/mark*\n/mark\n"
+    assert [bool(pages) for pages in working_set(template_of(home, name, 256))] == [is_listed] * 2

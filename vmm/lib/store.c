@@ -156,14 +156,14 @@ static int make_hidden(const char *beside, char hidden[PATH_MAX])
     }
 }
 
-/* The time is put back a little, so that even a write within the same tick will change it. */
+/* The time is put back, to one that no write has given the file and that any write will change. */
 static int seal(int file, enum part part, struct part_seal *seal)
 {
     struct stat status;
     if (fstat(file, &status) < 0)
         return fail_errno("cannot store the %s", part_names[part]);
     if (part != PART_IMAGE) {
-        status.st_mtim = (struct timespec){.tv_sec = status.st_mtim.tv_sec - 2};
+        status.st_mtim = (struct timespec){.tv_sec = status.st_mtim.tv_sec - 3600};
         futimens(file, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, status.st_mtim});
     }
     *seal = (struct part_seal){.size = status.st_size};

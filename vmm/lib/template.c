@@ -84,28 +84,34 @@ static int rehearse(mayfly_sandbox *sandbox)
     return error;
 }
 
-static int record_working_set(const struct template *template, mayfly_sandbox *sandbox,
-                              const struct stored *made)
+/* It uses up `sandbox`. */
+static int capture(const struct template *template, mayfly_sandbox *sandbox, struct stored *made)
 {
-    return working_set_record(sandbox,
-                              &(struct origin){sandbox->epoch, made->parts[PART_MEMORY], -1,
-                                               made->parts[PART_DISK], template->image});
+    int *parts = made->parts;
+    made->manifest = (struct manifest){
+        .shape = *template->shape, .epoch = sandbox->epoch, .inputs = template->inputs};
+    int error =
+        guest_capture(sandbox, template->cache, true, &parts[PART_MEMORY], &parts[PART_DISK]);
+    if (error) {
+        mayfly_destroy(sandbox);
+        return error;
+    }
+    return working_set_record(sandbox, &(struct origin){sandbox->epoch, parts[PART_MEMORY], -1,
+                                                        parts[PART_DISK], template->image});
 }
 
 static int build(struct template *template)
 {
-    struct stored made = STORED_NOTHING;
     mayfly_sandbox *sandbox;
     int error;
-    if (!(error = sandbox_new(template->shape, &sandbox)) &&
-        !(error = guest_boot(sandbox, template->image, true)) && !(error = rehearse(sandbox)) &&
-        !(error = guest_capture(sandbox, template->cache, true, &made.parts[PART_MEMORY],
-                                &made.parts[PART_DISK])))
-        error = record_working_set(template, sandbox, &made);
-    made.manifest = (struct manifest){
-        .shape = *template->shape, .epoch = error ? 0 : sandbox->epoch, .inputs = template->inputs};
-    mayfly_destroy(sandbox);
-    if (!error && !(error = store_publish(template->path, &made)))
+    if ((error = sandbox_new(template->shape, &sandbox)) ||
+        (error = guest_boot(sandbox, template->image, true)) || (error = rehearse(sandbox))) {
+        mayfly_destroy(sandbox);
+        return error;
+    }
+    struct stored made = STORED_NOTHING;
+    if (!(error = capture(template, sandbox, &made)) &&
+        !(error = store_publish(template->path, &made)))
         store_prune(template->cache, TEMPLATES_KEPT);
     store_close(&made);
     return error ? error : store_open(template->path, &template->stored);

@@ -5,8 +5,9 @@
 #include "guest.h"
 
 /*
- * `model` is the guest that `origin` was captured from, and `origin->whole` must be writable, as
- * the working set is recorded there. If the clones come to grief, it is left empty.
+ * Destroys `model`, the guest that `origin` was captured from, and records the working set in
+ * `origin->whole`. It fails only if no clone can start: one that comes to grief leaves a list
+ * empty.
  */
 int working_set_record(mayfly_sandbox *model, const struct origin *origin);
 

@@ -42,27 +42,6 @@ void extents_add_to_bitmap(const struct extents *extents, uint64_t *bitmap)
     }
 }
 
-bool extents_valid(const struct extents *extents, uint64_t pages)
-{
-    if (extents->count > MAX_EXTENTS)
-        return false;
-    uint64_t end = 0;
-    for (const struct extent *run = extents->runs; run < extents->runs + extents->count; run++) {
-        if (run->first < end || run->pages == 0)
-            return false;
-        end = (uint64_t)run->first + run->pages;
-    }
-    return end <= pages;
-}
-
-uint64_t extents_total_pages(const struct extents *extents)
-{
-    uint64_t total = 0;
-    for (uint32_t i = 0; i < extents->count; i++)
-        total += extents->runs[i].pages;
-    return total;
-}
-
 static uint64_t host_page_at(unsigned bit, unsigned ratio)
 {
     return ((UINT64_C(1) << ratio) - 1) << (bit - bit % ratio);

@@ -8,6 +8,8 @@
 #include "memory.h"
 #include "page_lists.h"
 
+_Static_assert(LISTED_PAGE_SIZE == GUEST_PAGE_SIZE, "lists count the guest's pages");
+
 static inline uint64_t in_bytes(uint32_t pages)
 {
     return (uint64_t)pages * GUEST_PAGE_SIZE;
@@ -21,11 +23,6 @@ void extents_from_bitmap(struct extents *extents, const uint64_t *bitmap, uint64
                          uint64_t gap);
 
 void extents_add_to_bitmap(const struct extents *extents, uint64_t *bitmap);
-
-/* Whether the runs are in order, apart, not empty, and among the first `pages`. */
-bool extents_valid(const struct extents *extents, uint64_t pages);
-
-uint64_t extents_total_pages(const struct extents *extents);
 
 /*
  * For hosts whose pages are each `ratio` of the guest's, a power of two up to 32. Spreading turns a

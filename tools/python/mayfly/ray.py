@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar, Unpack
 
 import ray
-from ray.exceptions import NodeDiedError, WorkerCrashedError
+from ray.exceptions import ActorDiedError, NodeDiedError, OwnerDiedError, WorkerCrashedError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from . import _blocking
@@ -81,7 +81,7 @@ class _Foreman:
     def cancel(self) -> None:
         for job in reversed(self._jobs):  # so that none starts in the place that another leaves
             ray.cancel(job)
-        ray.wait(self._jobs, num_returns=len(self._jobs), timeout=TIDY_SECONDS, fetch_local=False)
+        ray.wait(self._jobs, num_returns=len(self._jobs), fetch_local=False)
 
 
 def map(
@@ -104,10 +104,14 @@ def map(
     try:
         return list(ray.get(ray.get(foreman.submit.remote(function, [*items], retries, machine))))
     except BaseException as error:
-        foreman.cancel.remote()
+        ray.wait([foreman.cancel.remote()], timeout=TIDY_SECONDS)
+        if isinstance(error, ActorDiedError | OwnerDiedError):
+            raise ConnectionResetError("the jobs were lost, with their owner") from error
         if isinstance(error, NodeDiedError | WorkerCrashedError):
             raise ConnectionResetError(f"a job was lost, after {retries} retries") from error
         raise
+    finally:
+        ray.kill(foreman)
 
 
 # --- Sandboxes that are held ---
