@@ -61,7 +61,7 @@ def test_a_clone_seldom_faults(home, tmp_path):
     ("name", "script", "is_listed"),
     [
         ("meddler", "echo >/mark", True),
-        ("hog", f"head -c {1500 * mmap.PAGESIZE} /dev/zero >/mark", False),
+        ("hog", f"head -c {5000 * mmap.PAGESIZE} /dev/zero >/mark", False),
     ],
     ids=["meddler", "hog"],
 )

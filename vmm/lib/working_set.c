@@ -12,9 +12,8 @@
 #include "page_lists.h"
 #include "paths.h"
 
-/* In the host's pages, and several times what a start needs. No image's clones pay for more. */
-#define MOST_WRITTEN 1024
-#define MOST_TOUCHED 4096
+/* In the host's pages. A start needs about 1,000, and 40 for each vCPU. No clone pays for more. */
+#define MOST_LISTED 4096
 
 /* A larger template, which takes a guest of some 60 GiB, is not worth copying whole. */
 #define MOST_COPIED (1 << 18)
@@ -38,8 +37,7 @@ static void list_written(mayfly_sandbox *sandbox, uint64_t most, struct extents 
 }
 
 /* All that it does, any program does. It is the image's code, so its clone is then thrown away. */
-static int watch_clone(const struct shape *shape, struct origin origin, uint64_t most,
-                       struct extents *list)
+static int watch_clone(const struct shape *shape, struct origin origin, struct extents *list)
 {
     const struct mayfly_command nothing = {
         .size = sizeof(nothing),
@@ -53,7 +51,7 @@ static int watch_clone(const struct shape *shape, struct origin origin, uint64_t
     int error = read_only < 0 ? read_only : sandbox_new(shape, &clone);
     error = error ? error : guest_restore(clone, &origin);
     if (!error && mayfly_run(clone, &nothing, &result) == 0 && result->status != MAYFLY_TIMEOUT)
-        list_written(clone, most, list);
+        list_written(clone, MOST_LISTED, list);
     mayfly_result_free(result);
     mayfly_destroy(clone);
     return error;
@@ -73,8 +71,8 @@ int working_set_record(mayfly_sandbox *model, const struct origin *origin)
     list_written(model, MOST_COPIED, &everything.written);
     mayfly_destroy(model);
 
-    int error = watch_clone(&shape, *origin, MOST_WRITTEN, &found.written);
+    int error = watch_clone(&shape, *origin, &found.written);
     if (!error && found.written.count && !(error = record(origin->whole, &everything)))
-        error = watch_clone(&shape, *origin, MOST_TOUCHED, &found.touched);
+        error = watch_clone(&shape, *origin, &found.touched);
     return error ? error : record(origin->whole, &found);
 }
