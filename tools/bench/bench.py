@@ -21,7 +21,7 @@ HARDWARE, SOFTWARE_KVM, EMULATED = "hardware KVM", "this machine's software KVM"
 NATIVE = "this machine, with no virtualization"
 
 # How many rounds each gets under emulation. On hardware they get twenty times as many.
-ROUNDS = {"start": 200, "jobs": 5, "counts": 9, "python": 3, "fork": 9, "throughput": 3}
+ROUNDS = {"start": 200, "jobs": 7, "counts": 9, "python": 3, "fork": 9, "throughput": 9}
 ROUNDS |= {"network": 3, "crowd": 0, "microvm": 10, "tiers": 20}
 
 

@@ -126,6 +126,7 @@ static void allow_sockets(void)
 static void describe_container(void)
 {
     filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+    failed |= seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0; /* a tree, not a list */
     add(SCMP_ACT_ALLOW, ordinary, ALWAYS);
     add(SCMP_ACT_ALLOW, "clone", WHERE(MASKED(0, ANY_NAMESPACE, 0)));
     allow_sockets();
