@@ -525,6 +525,12 @@ def test_run_sh_runs_a_command_on_a_host_fit_for_monitors(tmp_path):
     assert (tmp_path / "file").read_text() == "written\n"
 
 
+def test_every_cpu_is_reminded_of_interrupts_that_qemu_has_lost(tmp_path):
+    probe = ["/usr/bin/python3", ROOT / "tests/emuhost/feel_heartbeat.py"]
+    run = run_sh(tmp_path, "--cpus", "2", "--timeout", str(PATIENCE), "--", *probe)
+    assert run.stdout.split() == ["0", "1"], run.stderr
+
+
 def test_run_sh_keeps_its_time_limit(tmp_path):
     assert run_sh(tmp_path, "--timeout", "1", "--", "sleep", "60").returncode == 124
 

@@ -1,6 +1,8 @@
 /* Brings the emulated host up: modules, root, file systems, kernel settings and KVM. */
 #include "boot.h"
 
+#include "heartbeat.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -160,6 +162,7 @@ void boot_enter_root(const char *path)
     must(setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_DESCRIPTORS, MAX_DESCRIPTORS}),
          "raise the descriptor limit");
     raise_loopback();
+    heartbeat_start();
     pin_kvm_static_keys();
 }
 

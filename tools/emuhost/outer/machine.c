@@ -28,6 +28,8 @@ static const char BOOT_OPTIONS[] =
     "console=ttyS0 quiet panic=-1 reboot=t "
     /* There is no second clock to check the TSC against, and a busy host makes timers late. */
     "tsc=reliable no_timer_check nowatchdog rcupdate.rcu_cpu_stall_suppress=1 "
+    /* inner/heartbeat.c writes to the IOAPIC. */
+    "iomem=relaxed "
     /* Hardening that costs much under emulation, in a machine that is no boundary. */
     "mitigations=off init_on_alloc=0 randomize_kstack_offset=off lsm=landlock audit=0 "
     "cryptomgr.notests";
