@@ -70,9 +70,9 @@ ARM64_DATA := $(TEST_DATA_DIR)-arm64-$(shell cat tools/image/debian.c tests/arm6
 	sha256sum | cut -c 1-16)
 
 .PHONY: arm64-parts arm64-machine
-arm64-parts: all arm64-machine $(ARM64_DATA)/images/default.img $(BUILD)/tests/saboteur-initramfs \
+arm64-parts: all arm64-machine $(ARM64_DATA)/images/default.img \
 	$(addprefix $(BUILD)/tests/,confinement/probe confinement/registers confinement/without \
-		library/doomed_save arm64/census)
+		library/doomed_save arm64/census mute-initramfs saboteur-initramfs)
 
 # Naming the smallest maker of initramfs files keeps apt from choosing the largest.
 arm64-machine:

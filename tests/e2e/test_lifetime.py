@@ -4,9 +4,20 @@ import signal
 import time
 
 import pytest
-from harness import LIBEXEC, MAYFLY, PATIENCE, on_a_real_host, output, start, wait_until
+from harness import (
+    BUILD,
+    LIBEXEC,
+    MAYFLY,
+    PATIENCE,
+    on_a_real_host,
+    output,
+    parts_with,
+    start,
+    wait_until,
+)
 
-# Kills the caller while its guest runs, and again while its template is being built.
+# Kills the caller while its guest runs, and again while a template is being built, which with
+# a mute init cannot finish first.
 KILL_THE_CALLER = """
 monitors() { pgrep -x -r R,S,D mayfly-vmm | wc -l; }
 until_gone() { while [ "$(monitors)" != "$others" ]; do sleep 0.1; done; echo gone; }
@@ -21,7 +32,7 @@ for signal in INT KILL; do
     until_gone
 done
 rm /tmp/$$.out
-$MAYFLY run -m 65m --timeout 0 true &
+MAYFLY_LIBEXEC_DIR=$MUTE $MAYFLY run -m 65m --timeout 0 true &
 while [ "$(monitors)" -lt $((others + 2)) ]; do sleep 0.05; done
 kill -KILL $!
 until_gone
@@ -30,7 +41,9 @@ ls -A "$MAYFLY_CACHE_DIR/templates"
 
 
 def test_no_monitor_outlives_its_caller(tmp_path):
-    done = on_a_real_host("env", f"MAYFLY={MAYFLY}", "bash", "-c", KILL_THE_CALLER, cwd=tmp_path)
+    mute = parts_with(tmp_path, initramfs=(BUILD / "tests/mute-initramfs").read_bytes())
+    variables = [f"MAYFLY={MAYFLY}", f"MUTE={mute['MAYFLY_LIBEXEC_DIR']}"]
+    done = on_a_real_host("env", *variables, "bash", "-c", KILL_THE_CALLER, cwd=tmp_path)
     expected = "started 1 gone started 1 gone gone .lock default-kvm-1cpu-64m-0m"
     assert done.stdout.split() == expected.split(), done.stderr
 

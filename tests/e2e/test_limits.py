@@ -135,5 +135,9 @@ def test_a_kernel_panic_is_an_error_with_the_console(with_saboteur):
 
 def test_a_hung_guest_is_a_timeout_with_the_console(with_saboteur):
     script = "pkill -USR2 saboteur; sleep 1000"
-    done = run("--timeout", "8s", "sh", "-c", script, env=with_saboteur)
-    assert done.returncode == 124 and b"the saboteur strikes" in done.stderr
+    for seconds in ever_longer():
+        done = run("--timeout", f"{seconds}s", "sh", "-c", script, env=with_saboteur)
+        assert done.returncode == 124, done.stderr
+        if b"gave no verdict" in done.stderr:
+            break
+    assert b"the saboteur strikes" in done.stderr
