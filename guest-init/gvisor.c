@@ -15,11 +15,14 @@
 #include "relay.h"
 #include "tree.h"
 
-/* Returns the hierarchy's root, which is then mounted nowhere. */
-static int open_hierarchy(const char *controller)
+/*
+ * Returns the hierarchy's root, which is then mounted nowhere. There must be only one: gVisor
+ * charges a fork to a hierarchy that it picks at random, and lets it pass if that has no pids.max.
+ */
+static int open_hierarchy(void)
 {
     const char *path = "/dev/cgroup";
-    if (mkdir(path, 0700) < 0 || mount("cgroup", path, "cgroup", 0, controller) < 0)
+    if (mkdir(path, 0700) < 0 || mount("cgroup", path, "cgroup", 0, "pids,cpuacct") < 0)
         return -1;
     int root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return umount2(path, MNT_DETACH) < 0 || rmdir(path) < 0 ? -1 : root;
@@ -61,9 +64,9 @@ static int prepare_network(void)
 
 int gvisor_prepare(const struct oci_terms *terms, struct outcome *outcome)
 {
-    int roots[HIERARCHY_COUNT];
-    if ((roots[HIERARCHY_PIDS] = open_hierarchy("pids")) < 0 ||
-        (roots[HIERARCHY_CPU_TIME] = open_hierarchy("cpuacct")) < 0)
+    int root = open_hierarchy();
+    const int roots[HIERARCHY_COUNT] = {[HIERARCHY_PIDS] = root, [HIERARCHY_CPU_TIME] = root};
+    if (root < 0)
         return outcome_fail(outcome, errno, "cannot mount gVisor's cgroups", NULL);
     if (correct_mounts() < 0)
         return outcome_fail(outcome, errno, "cannot hide init", NULL);

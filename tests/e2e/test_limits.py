@@ -69,6 +69,18 @@ def test_processes_are_counted():
     assert done.stdout.split() == [b"1", b"2", b"3", b"4"] and b"fork" in done.stderr
 
 
+def test_insisting_wins_no_more_processes():
+    script = """if True:
+        import contextlib, os, signal
+        born = 0
+        for _ in range(300):
+            with contextlib.suppress(BlockingIOError):
+                os.fork() or signal.pause()
+                born += 1
+        print(born)"""
+    assert output("--pids", "4", "python3", "-c", script) == "3\n"
+
+
 @pytest.mark.parametrize("hog", ["tail /dev/zero", "tail /dev/zero; echo lived"])
 def test_a_memory_hog_is_an_oom(hog):
     found = result("-m", "64m", "sh", "-c", hog)
