@@ -90,6 +90,7 @@ struct cgroup *cgroup_create(uint64_t memory_bytes, uint32_t pids)
     spare = NULL;
     if (!cgroup)
         return NULL;
+    cgroup->pids_limit = pids;
     if ((memory_bytes && kind->limit_memory(cgroup, memory_bytes) < 0) ||
         (pids && pids < most_pids &&
          text_write_number(cgroup->directories[HIERARCHY_PIDS], "pids.max", pids) < 0)) {
@@ -168,6 +169,13 @@ bool cgroup_ran_out_of_memory(struct cgroup *cgroup)
     return ran_out;
 }
 
+bool cgroup_got_overcrowded(struct cgroup *cgroup)
+{
+    if (cgroup->overcrowded)
+        cgroup_kill(cgroup);
+    return cgroup->overcrowded;
+}
+
 /* A new job must not put the patrol off, or a stream of them would stop it. */
 static bool patrol_is_soon;
 
@@ -177,7 +185,7 @@ static void patrol(struct watch *timer)
         kind->survey(&payload, cgroups);
     bool any = false, busy = false;
     for (struct cgroup *cgroup = cgroups; cgroup; cgroup = cgroup->next) {
-        if (cgroup->killed)
+        if (cgroup->killed || cgroup->overcrowded)
             cgroup_kill(cgroup);
         else
             cgroup_ran_out_of_memory(cgroup);
@@ -235,8 +243,18 @@ void cgroup_retire(struct cgroup *cgroup)
     cgroup->retired = true;
 }
 
+static bool has_members(const struct cgroup *cgroup)
+{
+    struct pids members = cgroup_members(cgroup);
+    free(members.each);
+    return members.count > 0;
+}
+
+/* Linux refuses to remove one that is in use. gVisor does not, and the patrol would lose it. */
 static bool remove_if_empty(const struct cgroup *cgroup)
 {
+    if (kind->needs_patrol && has_members(cgroup))
+        return false;
     for (size_t i = 0; i < kind->hierarchies; i++) {
         if (unlinkat(payload.directories[i], cgroup->name, AT_REMOVEDIR) < 0 && errno == EBUSY)
             return false;

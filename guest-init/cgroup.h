@@ -34,8 +34,9 @@ struct pids cgroup_members(const struct cgroup *cgroup);
 void cgroup_kill(struct cgroup *cgroup);
 uint64_t cgroup_cpu_us(const struct cgroup *cgroup);
 
-/* If so, all of it has been killed. */
+/* If either is so, all of it has been killed. Only gVisor lets a fork pass the cap. */
 bool cgroup_ran_out_of_memory(struct cgroup *cgroup);
+bool cgroup_got_overcrowded(struct cgroup *cgroup);
 
 /* These bracket a job. The second gives the most memory that was in use since the first. */
 void cgroup_begin_job(struct cgroup *cgroup);

@@ -1,7 +1,7 @@
 /*
- * gVisor's cgroups limit processes and count CPU time, but do nothing about memory. So init looks
- * at that on each patrol. What grows faster than it can look meets the host's limit on all of
- * gVisor.
+ * gVisor's cgroups count CPU time, but do nothing about memory, and may let forks pass their cap.
+ * So init looks at both on each patrol. What grows faster than it can look meets the host's limits
+ * on all of gVisor.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -42,6 +42,12 @@ static uint64_t resident_bytes(const struct cgroup *cgroup)
     return bytes;
 }
 
+static bool is_overcrowded(const struct cgroup *cgroup)
+{
+    return cgroup->pids_limit && text_number(cgroup->directories[HIERARCHY_PIDS], "pids.current",
+                                             "") > cgroup->pids_limit;
+}
+
 /* As with Linux, the largest goes when the sandbox is full; but not while another is still going.
  */
 static void survey(const struct cgroup *payload, struct cgroup *all)
@@ -57,6 +63,7 @@ static void survey(const struct cgroup *payload, struct cgroup *all)
             largest = cgroup;
         }
         cgroup_note_peak(cgroup, bytes);
+        cgroup->overcrowded |= is_overcrowded(cgroup);
         if (cgroup->memory_limit && bytes > cgroup->memory_limit && total > cgroup->memory_limit)
             cgroup->out_of_memory = true;
     }

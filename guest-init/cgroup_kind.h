@@ -15,7 +15,8 @@ struct cgroup {
 
     /* Where init does the counting. */
     uint64_t memory_limit, memory_peak;
-    bool out_of_memory;
+    uint32_t pids_limit;
+    bool out_of_memory, overcrowded;
 };
 
 struct cgroup_kind {
@@ -34,7 +35,7 @@ struct cgroup_kind {
     void (*restart_peak)(struct cgroup *cgroup);
     uint64_t (*cpu_us)(const struct cgroup *cgroup);
 
-    /* Notes peaks, and decides which have run out of memory. May be NULL. */
+    /* Notes peaks, and decides which are over a limit. May be NULL. */
     void (*survey)(const struct cgroup *payload, struct cgroup *all);
 };
 

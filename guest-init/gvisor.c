@@ -15,17 +15,28 @@
 #include "relay.h"
 #include "tree.h"
 
-/*
- * Returns the hierarchy's root, which is then mounted nowhere. There must be only one: gVisor
- * charges a fork to a hierarchy that it picks at random, and lets it pass if that has no pids.max.
- */
-static int open_hierarchy(void)
+/* Returns the hierarchy's root, which is then mounted nowhere. */
+static int open_hierarchy(const char *controllers)
 {
     const char *path = "/dev/cgroup";
-    if (mkdir(path, 0700) < 0 || mount("cgroup", path, "cgroup", 0, "pids,cpuacct") < 0)
+    if ((mkdir(path, 0700) < 0 && errno != EEXIST) ||
+        mount("cgroup", path, "cgroup", 0, controllers) < 0)
         return -1;
     int root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return umount2(path, MNT_DETACH) < 0 || rmdir(path) < 0 ? -1 : root;
+}
+
+/*
+ * gVisor charges a fork to a hierarchy that it picks at random, so pids.max holds only if there is
+ * just one. A newer gVisor has already made one for each controller, and the patrol must step in.
+ */
+static int open_hierarchies(int roots[HIERARCHY_COUNT])
+{
+    int *pids = &roots[HIERARCHY_PIDS], *cpu_time = &roots[HIERARCHY_CPU_TIME];
+    *pids = *cpu_time = open_hierarchy("pids,cpuacct");
+    if (*pids < 0 && errno == EBUSY && (*pids = open_hierarchy("pids")) >= 0)
+        *cpu_time = open_hierarchy("cpuacct");
+    return *cpu_time < 0 ? -1 : 0;
 }
 
 /* tools/oci/shim says why. A gVisor that has no need of it is spared it. */
@@ -64,9 +75,8 @@ static int prepare_network(void)
 
 int gvisor_prepare(const struct oci_terms *terms, struct outcome *outcome)
 {
-    int root = open_hierarchy();
-    const int roots[HIERARCHY_COUNT] = {[HIERARCHY_PIDS] = root, [HIERARCHY_CPU_TIME] = root};
-    if (root < 0)
+    int roots[HIERARCHY_COUNT];
+    if (open_hierarchies(roots) < 0)
         return outcome_fail(outcome, errno, "cannot mount gVisor's cgroups", NULL);
     if (correct_mounts() < 0)
         return outcome_fail(outcome, errno, "cannot hide init", NULL);

@@ -26,6 +26,10 @@ static void finish(struct process *process, int status)
         verdict.ending = NEVER_STARTED;
         verdict.code = failure.exit_code;
         verdict.message = failure.outcome.text;
+    } else if (cgroup_got_overcrowded(process->cgroup)) {
+        verdict.ending = ENDED_BY_SIGNAL;
+        verdict.code = SIGKILL;
+        verdict.message = "the command had more processes than its limit";
     } else if (cgroup_ran_out_of_memory(process->cgroup)) {
         verdict.ending = ENDED_BY_OOM;
         verdict.code = SIGKILL;

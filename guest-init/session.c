@@ -180,7 +180,8 @@ static void on_status(struct watch *status)
     }
 
     /* The session may have outlived a child for long enough to report. Its death is the verdict. */
-    if (cgroup_ran_out_of_memory(session->process.cgroup)) {
+    if (cgroup_ran_out_of_memory(session->process.cgroup) ||
+        cgroup_got_overcrowded(session->process.cgroup)) {
         watch_close(status);
         return;
     }

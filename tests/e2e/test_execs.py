@@ -194,6 +194,13 @@ def test_using_up_the_sandboxs_memory_ends_only_the_hog(keep):
     assert box.shell("echo $kept").out == b"yes\n"
 
 
+def test_what_a_command_leaves_running_is_still_held_to_the_sandboxs_memory(keep):
+    box = keep(Sandbox(memory_bytes=64 * MIB))
+    pid = box.sh(f"mkfifo /go; (read _ </go; {PATIENT_HOG}) >/dev/null 2>&1 & echo $!").strip()
+    box.run("sh", "-c", "echo >/go")
+    wait_until(lambda: box.run("test", "-e", f"/proc/{pid}").exit_code == 1)
+
+
 def test_a_cap_on_processes_binds_only_its_exec(box):
     script = "sleep 1 & sleep 1 & sleep 1 & sleep 1 & echo all"
     capped = box.run("sh", "-c", script.replace("1", "100"), pids=3)

@@ -3,6 +3,7 @@
 
 #include "guest-init/cgroup_kind.h"
 #include "guest-init/loop.h"
+#include "guest-init/text_file.h"
 #include "unit.h"
 
 #define PERIOD_MS 50
@@ -133,4 +134,23 @@ TEST(a_patrol_that_could_not_start_is_tried_again_with_the_next_job)
     struct cgroup *hog = begin(1);
     pass_ms(PERIOD_MS);
     finish(hog);
+}
+
+TEST(a_command_that_gvisor_has_let_past_its_cap_on_processes_is_killed)
+{
+    const int roots[HIERARCHY_COUNT] = {AT_FDCWD, AT_FDCWD};
+    scratch_enter();
+    assert_int_equal(cgroups_prepare(&cgroups_gvisor, roots, UINT64_MAX, &(struct outcome){0}), 0);
+    struct cgroup *crowd = cgroup_create(0, 4), *uncapped = cgroup_create(0, 0);
+    cgroup_begin_job(crowd);
+    text_write(uncapped->directories[HIERARCHY_PIDS], "pids.current", "5");
+    text_write(crowd->directories[HIERARCHY_PIDS], "pids.current", "4");
+    pass_ms(PERIOD_MS);
+    assert_false(crowd->killed || uncapped->killed);
+
+    text_write(crowd->directories[HIERARCHY_PIDS], "pids.current", "5");
+    pass_ms(PERIOD_MS);
+    assert_true(crowd->killed && cgroup_got_overcrowded(crowd));
+    cgroup_retire(uncapped);
+    finish(crowd);
 }
