@@ -5,13 +5,13 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "catcher.h"
 #include "cgroup_kind.h"
 #include "plain_terminal.h"
+#include "privilege.h"
 #include "relay.h"
 #include "tree.h"
 
@@ -66,11 +66,11 @@ static int correct_mounts(void)
  * An old gVisor garbles what is spliced from a pipe to TCP. Raw sockets are on only because init
  * sets its rules through one, so no payload gets them.
  */
-static int prepare_network(void)
+static void prepare_network(void)
 {
     catcher = &catcher_redirect;
     relays_copy_instead();
-    return prctl(PR_CAPBSET_DROP, CAP_NET_RAW, 0, 0, 0);
+    privilege_withhold(CAP_NET_RAW);
 }
 
 int gvisor_prepare(const struct oci_terms *terms, struct outcome *outcome)
@@ -82,8 +82,7 @@ int gvisor_prepare(const struct oci_terms *terms, struct outcome *outcome)
         return outcome_fail(outcome, errno, "cannot hide init", NULL);
     if (preload_shim_if_needed() < 0)
         return outcome_fail(outcome, errno, "/etc/ld.so.preload", NULL);
-    if (prepare_network() < 0)
-        return outcome_fail(outcome, errno, "cannot withhold raw sockets", NULL);
+    prepare_network();
     terminals_examine();
     if (terms->files_in_memory)
         cgroups_gvisor_count_files();

@@ -20,11 +20,17 @@
      HAS(CAP_SETGID) | HAS(CAP_SETUID) | HAS(CAP_SETPCAP) | HAS(CAP_NET_BIND_SERVICE) |            \
      HAS(CAP_NET_RAW) | HAS(CAP_SYS_CHROOT) | HAS(CAP_AUDIT_WRITE) | HAS(CAP_SETFCAP))
 
+static uint64_t for_payloads = KEPT_CAPABILITIES;
+
+void privilege_withhold(int capability)
+{
+    for_payloads &= ~HAS(capability);
+}
+
 int privilege_bound(struct outcome *outcome)
 {
     for (int capability = 0; prctl(PR_CAPBSET_READ, capability, 0, 0, 0) >= 0; capability++) {
-        if (!(KEPT_CAPABILITIES & HAS(capability)) &&
-            prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) < 0)
+        if (!(for_payloads & HAS(capability)) && prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) < 0)
             return outcome_fail(outcome, errno, "cannot bound capabilities", NULL);
     }
 
@@ -52,7 +58,7 @@ static int keep_at_most(uint32_t wanted, struct outcome *outcome)
 
 int privilege_reduce(struct outcome *outcome)
 {
-    return keep_at_most(KEPT_CAPABILITIES, outcome);
+    return keep_at_most(for_payloads, outcome);
 }
 
 int privilege_give_up(int capability, struct outcome *outcome)

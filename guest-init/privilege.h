@@ -16,6 +16,9 @@ struct identity {
     char home[PATH_MAX];
 };
 
+/* No payload gets it, though init keeps it. Comes before privilege_bound(). */
+void privilege_withhold(int capability);
+
 /*
  * Leave a root that can install packages, but cannot mount, trace init or lift a limit. The first
  * is for init, and bounds what any descendant can gain. The second is for each child.

@@ -103,7 +103,8 @@ def test_the_guest_sees_nothing_of_the_host(tmp_path):
 
 
 def test_the_guest_has_no_network():
-    assert shell("ls /sys/class/net; tail -n +2 /proc/net/route") == "lo\n"
+    script = "tail -n +3 /proc/net/dev | cut -d: -f1; tail -n +2 /proc/net/route"
+    assert shell(script).split() == ["lo"]
 
 
 def test_a_payload_cannot_call_the_host_or_init():

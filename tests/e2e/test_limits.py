@@ -69,16 +69,24 @@ def test_processes_are_counted():
     assert done.stdout.split() == [b"1", b"2", b"3", b"4"] and b"fork" in done.stderr
 
 
+INSIST = """
+import contextlib, os, signal
+born = 0
+for _ in range(300):
+    with contextlib.suppress(BlockingIOError):
+        os.fork() or signal.pause()
+        born += 1
+"""
+
+
 def test_insisting_wins_no_more_processes():
-    script = """if True:
-        import contextlib, os, signal
-        born = 0
-        for _ in range(300):
-            with contextlib.suppress(BlockingIOError):
-                os.fork() or signal.pause()
-                born += 1
-        print(born)"""
-    assert output("--pids", "4", "python3", "-c", script) == "3\n"
+    assert output("--pids", "4", "python3", "-c", INSIST + "print(born)") == "3\n"
+
+
+def test_processes_beyond_the_cap_do_not_last():
+    found = result("--pids", "4", "python3", "-c", INSIST + "born > 3 and signal.pause()")
+    killed = ("signaled", "the command had more processes than its limit")
+    assert (found["status"], found["message"]) in [("exited", None), killed]
 
 
 @pytest.mark.parametrize("hog", ["tail /dev/zero", "tail /dev/zero; echo lived"])

@@ -254,6 +254,13 @@ def test_a_container_is_nobody_on_the_host_and_has_nothing_of_it():
     )
 
 
+def test_gvisor_leaves_raw_sockets_to_init():
+    script = "grep -h -E 'Cap(Prm|Bnd)' /proc/1/status /proc/self/status"
+    masks = [int(mask, 16) for mask in shell(script, "--tier", "gvisor").split()[1::2]]
+    net_raw = 1 << 13
+    assert [bool(mask & net_raw) for mask in masks] == [True, False, False, False]
+
+
 def test_a_container_has_few_capabilities_and_system_calls():
     script = """if True:
         import ctypes, socket

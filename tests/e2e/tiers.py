@@ -1,12 +1,21 @@
 """Which tests apply when $MAYFLY_TIER is gvisor or container. The tests themselves do not ask."""
 
 import os
+import subprocess
 from fnmatch import fnmatch
 
 import pytest
 
 TIER = os.environ.get("MAYFLY_TIER") or "microvm"
 BOTH, GVISOR = ("gvisor", "container"), ("gvisor",)
+
+
+def gvisor_is_debian_12s():
+    runsc = os.environ.get("MAYFLY_RUNSC") or "runsc"
+    return "20221219" in subprocess.run([runsc, "--version"], capture_output=True, text=True).stdout
+
+
+NEWER_GVISOR = GVISOR if TIER == "gvisor" and not gvisor_is_debian_12s() else ()
 
 # Files that start no sandbox in the chosen tier: they test the monitor, its hosts or the tools.
 UNCONCERNED = (
@@ -59,6 +68,12 @@ DIFFERENCES = [
         "/dev has no size, /proc/sys gives other errors, and no file is older than 1970",
         "files::a_full_file_system_* files::an_error_keeps_* files::a_tree_comes_back_* "
         "files::run_copies_in_and_out_*",
+    ),
+    (
+        NEWER_GVISOR,
+        "processes are sampled, so a fork may pass the cap",
+        "limits::a_fork_bomb_is_held_* limits::processes_are_counted limits::insisting_* "
+        "execs::a_cap_on_processes_*",
     ),
     (GVISOR, "only root can open /dev/stdout by name", "run::users_are_spelled_*"),
     (GVISOR, "no raw sockets", "egress::a_syn_*"),
