@@ -66,14 +66,18 @@ def here():
     return ray.get_runtime_context().get_node_id()
 
 
+def nothing(_sandbox, _item):
+    """A job. `print` would not do: Ray replaces it at some point, and then cannot pickle it."""
+
+
 def test_a_cluster_without_the_resource_is_refused(cluster):
-    for call in (mayfly.ray.Sandbox, lambda: mayfly.ray.map(print, [1])):
+    for call in (mayfly.ray.Sandbox, lambda: mayfly.ray.map(nothing, [1])):
         with pytest.raises(ValueError, match="--resources"):
             call()
 
 
 def test_a_tier_and_a_risk_reach_the_nodes(nodes, monkeypatch):
-    for call in (mayfly.ray.Sandbox, functools.partial(mayfly.ray.map, print, [1])):
+    for call in (mayfly.ray.Sandbox, functools.partial(mayfly.ray.map, nothing, [1])):
         with pytest.raises(ValueError, match="gvisor isolation is too weak for high risk"):
             call(tier="gvisor", risk="high")
         monkeypatch.setenv("MAYFLY_TIER", "the driver's")
@@ -133,6 +137,14 @@ def test_a_failure_ends_the_other_jobs_and_not_from_the_caller(nodes, tmp_path, 
     await_nothing_held(4)
     assert len(list(tmp_path.iterdir())) < 40
     assert mayfly.ray.map(job, []) == []
+
+
+def test_a_maps_jobs_are_owned_on_the_callers_node(nodes):
+    for _ in range(6):
+        mayfly.ray.map(nothing, [])
+    actors = ray._private.state.actors().values()
+    owners = [actor for actor in actors if actor["ActorClassName"] == "_Foreman"]
+    assert {owner["Address"]["NodeID"] for owner in owners} == {here()}
 
 
 def test_the_jobs_go_with_the_worker_that_owns_them(nodes):

@@ -99,7 +99,8 @@ def map(
     machine_fields(machine)
     _require_capacity()
     remote: Any = ray.remote(_Foreman)
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+    # So that it is lost only with the caller. Were this soft, Ray would choose a node at random.
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     foreman = remote.options(num_cpus=0, scheduling_strategy=here).remote()
     try:
         return list(ray.get(ray.get(foreman.submit.remote(function, [*items], retries, machine))))
