@@ -19,6 +19,7 @@ from sdk import examples
 import mayfly.ray
 from mayfly._client import Client
 from mayfly._drivers import Blocking, complete
+from mayfly._ray_node import Node
 
 ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
@@ -177,6 +178,13 @@ def test_a_dead_owners_sandbox_is_ended(nodes, cluster):
     assert (
         subprocess.run([sys.executable, "-c", script], env=env, timeout=PATIENCE).returncode == -9
     )
+    await_nothing_held(4)
+
+
+def test_a_sandbox_whose_owner_died_while_it_was_being_made_is_ended(nodes):
+    with subprocess.Popen(["true"]) as owner:
+        pass
+    Node(next(iter(nodes))).ask("create", {}, owner.pid)
     await_nothing_held(4)
 
 

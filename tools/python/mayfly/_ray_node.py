@@ -14,6 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from ._client import Client, named_server, parse_address
 from ._drivers import Address, Asyncio, Blocking, Wire
 from ._private import private_socket
+from ._sandbox import needs_default_image
 
 # Whose a sandbox is: the id of a placement group, or the pid of a worker on the same node.
 Claim = str | int
@@ -38,12 +39,15 @@ class Keeper:
         self._numbers = itertools.count()
         self._reaper: asyncio.Task[None] | None = None
 
-    async def server(self, with_default_image: bool) -> str:
+    async def create(self, fields: dict[str, Any], claim: Claim) -> tuple[str, str]:
+        """Gives the server and the id. Here, as an owner may die before it has heard either."""
         self._reaper = self._reaper or self._driver.spawn(self._reap())
         if (server := named_server(None)) is None:
-            server = await self._driver.call(lambda: private_socket(with_default_image))
+            server = await self._driver.call(lambda: private_socket(needs_default_image(fields)))
         self._server = server
-        return server
+        sandbox = (await Client.of(self._driver, server).ask("POST", "/sandboxes", fields))["id"]
+        await self.watch(sandbox, claim)
+        return server, sandbox
 
     async def watch(self, sandbox: str, claim: Claim) -> None:
         self._sandboxes[sandbox] = claim

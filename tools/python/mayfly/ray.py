@@ -14,7 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from . import _blocking
 from ._drivers import complete
 from ._ray_node import Node, Tunnel
-from ._sandbox import AsyncSandbox, needs_default_image
+from ._sandbox import AsyncSandbox
 from ._values import Duration, Machine, machine_fields, with_usual_tier
 
 __all__ = ["Sandbox", "map"]
@@ -36,10 +36,6 @@ def _require_capacity() -> None:
         )
 
 
-def _server_of(node: Node, machine: Machine) -> str:
-    return str(node.ask("server", needs_default_image(machine_fields(machine))))
-
-
 # --- Jobs ---
 
 
@@ -47,12 +43,13 @@ def _job(
     function: Callable[[_blocking.Sandbox, Item], Answer], item: Item, machine: Machine
 ) -> Answer:
     node = Node(ray.get_runtime_context().get_node_id())
-    with _blocking.Sandbox(server=_server_of(node, machine), **machine) as sandbox:
-        node.ask("watch", sandbox.id, os.getpid())
+    server, sandbox_id = node.ask("create", machine_fields(machine), os.getpid())
+    with contextlib.ExitStack() as stack:
+        stack.callback(node.keeper.forget.remote, sandbox_id)  # last, once it has been closed
+        sandbox = stack.enter_context(_blocking.Sandbox.attach(sandbox_id, server=server))
         try:
             return function(sandbox, item)
         finally:
-            node.keeper.forget.remote(sandbox.id)
             sandbox.stat("/")  # raises if it was lost, which a command only puts in its result
 
 
@@ -79,8 +76,9 @@ class _Foreman:
         return self._jobs
 
     def cancel(self) -> None:
+        """By force: a worker that outlived its job would keep its claim on the job's sandbox."""
         for job in reversed(self._jobs):  # so that none starts in the place that another leaves
-            ray.cancel(job)
+            ray.cancel(job, force=True, recursive=False)
         ray.wait(self._jobs, num_returns=len(self._jobs), fetch_local=False)
 
 
@@ -143,8 +141,9 @@ class Sandbox(_blocking.Sandbox):
         _require_capacity()
         with _places(1, wait) as (group,):
             node = Node(ray.util.placement_group_table(group)["bundles_to_node_id"][0])
-            inner = AsyncSandbox(server=_server_of(node, machine), **machine)
-            self._inner = complete(_blocking.driven_by(Tunnel(node, group.id.hex()), inner)._open())
+            server, sandbox_id = node.ask("create", machine_fields(machine), group.id.hex())
+            inner = _blocking.driven_by(Tunnel(node, group.id.hex()), AsyncSandbox(server=server))
+            self._inner = complete(inner._attach(sandbox_id))
             self._settle(node, group, wait)
 
     def _settle(self, node: Node, group: Any, wait: float) -> None:
