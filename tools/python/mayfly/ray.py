@@ -44,13 +44,14 @@ def _job(
 ) -> Answer:
     node = Node(ray.get_runtime_context().get_node_id())
     server, sandbox_id = node.ask("create", machine_fields(machine), os.getpid())
-    with contextlib.ExitStack() as stack:
-        stack.callback(node.keeper.forget.remote, sandbox_id)  # last, once it has been closed
-        sandbox = stack.enter_context(_blocking.Sandbox.attach(sandbox_id, server=server))
-        try:
-            return function(sandbox, item)
-        finally:
-            sandbox.stat("/")  # raises if it was lost, which a command only puts in its result
+    try:
+        with _blocking.Sandbox.attach(sandbox_id, server=server) as sandbox:
+            try:
+                return function(sandbox, item)
+            finally:
+                sandbox.stat("/")  # raises if it was lost, which a command only puts in its result
+    finally:
+        node.keeper.forget.remote(sandbox_id)
 
 
 class _Foreman:
